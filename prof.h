@@ -1,0 +1,246 @@
+/*
+ * prof.h: reads the recordings that prof writes. Link with -lprof -lz.
+ *
+ *	struct prof_reader *reader = prof_open("prof.data");
+ *	const struct prof_record *record;
+ *
+ *	while ((record = prof_next(reader)))
+ *		if (record->kind == PROF_SAMPLE)
+ *			puts(record->stack->frame->func);
+ *	if (prof_error(reader))
+ *		fprintf(stderr, "%s\n", prof_error(reader));
+ *	prof_close(reader);
+ *
+ * The reader owns all that it returns. A record is valid until the next call of prof_next(); the
+ * things that it points to are valid until a record comes with another `epoch`. Names are the
+ * bytes that the target had, so escape them before printing.
+ *
+ * Later releases add members at the ends of structs and values to enums, and change nothing else.
+ * docs/format.md describes the file.
+ */
+#ifndef PROF_H
+#define PROF_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PROF_VERSION "0.1.0"
+#define PROF_FORMAT_VERSION 1
+
+/* A block opens with a frame: one line of text that starts with the magic. */
+#define PROF_MAGIC "#prof "
+#define PROF_FRAME_SIZE 64
+
+/* Limits of the format. A reader refuses what goes past them. */
+#define PROF_MAX_BLOCK_SIZE (16 << 20) /* bytes of a block's payload */
+#define PROF_MAX_ROWS (1 << 20)	       /* rows of one table in one block */
+#define PROF_MAX_ID (1 << 24)	       /* ids of one table in one epoch */
+#define PROF_MAX_TEXT 4095	       /* bytes of a string */
+#define PROF_MAX_DEPTH 1024	       /* frames of a stack */
+#define PROF_MAX_EVENTS 64
+#define PROF_MAX_CPUS 8192
+
+enum prof_module_kind {
+	PROF_MODULE_UNKNOWN,
+	PROF_MODULE_FILE,
+	PROF_MODULE_KERNEL, /* also its loadable modules and BPF programs */
+	PROF_MODULE_VDSO,
+	PROF_MODULE_JIT, /* code in anonymous memory */
+};
+
+/* Ids are small, start at 1 and are unique within a type and an epoch. What is damaged has id 0. */
+struct prof_module {
+	uint32_t id;
+	enum prof_module_kind kind;
+	const char *path; /* or [kernel], [kernel:MODULE], [vdso], [jit], [unknown], [damaged] */
+	const char *build_id; /* in hex, or NULL */
+};
+
+enum prof_frame_flag {
+	PROF_FRAME_RETURN = 1,	/* a return address: the name is that of address - 1 */
+	PROF_FRAME_GUESSED = 2, /* found without unwind tables or a frame pointer */
+	PROF_FRAME_OFFSET = 4,	/* the file could not be read: the address is an offset into it */
+};
+
+struct prof_frame {
+	uint32_t id;
+	unsigned flags;
+	const struct prof_module *module;
+	uint64_t address; /* in the ELF file; in the kernel and in JIT code, at run time */
+	uint64_t start;	  /* of the function where that is known, else the address */
+	const char *func; /* libfoo.so+0x1a00 where the code has no name; never NULL */
+	bool named;
+};
+
+/* A stack is a list from the leaf to the root. Equal stacks are the same object. */
+struct prof_stack {
+	uint32_t id;
+	uint32_t depth; /* this frame and its callers */
+	const struct prof_frame *frame;
+	const struct prof_stack *caller; /* NULL at the root */
+};
+
+/* Why a walk ended. Anything but PROF_STOP_WHOLE means that the stack is truncated. */
+enum prof_stop {
+	PROF_STOP_WHOLE,     /* it reached the thread's entry, or no stack was asked for */
+	PROF_STOP_CHAIN,     /* the frame pointers ended */
+	PROF_STOP_DEPTH,     /* too many frames */
+	PROF_STOP_UNMAPPED,  /* it led to an address that holds no known code */
+	PROF_STOP_NO_STATE,  /* the thread had no user state: it was in exec or exit */
+	PROF_STOP_COPY,	     /* the copy of the stack ended */
+	PROF_STOP_NO_RULE,   /* no table, frame pointer or guess gave the caller */
+	PROF_STOP_BAD_TABLE, /* an unwind table is corrupt */
+	PROF_STOP_STALLED,   /* the stack pointer did not advance */
+	PROF_STOP_BEHIND,    /* the recorder was behind and shortened the walk */
+	PROF_STOP_DAMAGED,   /* the rest was in a damaged block */
+};
+
+/* Texts are NULL and pids 0 where unknown. A process that execs becomes a new object. */
+struct prof_process {
+	uint32_t id;
+	int32_t pid, parent_pid;
+	int32_t namespace_pid; /* as the process itself sees it */
+	const char *executable, *cgroup;
+	const char *arguments; /* only if recorded with --args */
+};
+
+/* A thread under one name. */
+struct prof_thread {
+	uint32_t id;
+	int32_t tid;
+	const char *comm;
+	const struct prof_process *process;
+};
+
+struct prof_event {
+	uint32_t index;
+	const char *name;
+	const char *unit;   /* of a period: "nanoseconds" or "count" */
+	uint64_t frequency; /* samples a second, or 0 where the period is fixed */
+	uint64_t period;    /* 0 where it varies */
+
+	/* What has been read so far. */
+	uint64_t samples, weight; /* weight is the sum of the periods */
+	uint64_t lost;		  /* samples, by the kernel or the recorder */
+	uint64_t throttles, throttled_time;
+
+	/*
+	 * Known once the recording is complete, 0 before. An event that ran for less time than it
+	 * was enabled shared its counter with others, and its totals need scaling by enabled /
+	 * running.
+	 */
+	uint64_t count, enabled_time, running_time;
+};
+
+/* What the recorder had to say about gaps in the profile. */
+struct prof_note {
+	const char *cause;
+	const char *remedy; /* may be empty */
+};
+
+/* Texts are empty where unknown. Valid until the next PROF_START record. */
+struct prof_info {
+	unsigned format_version;
+	uint64_t recording_id;
+	const char *writer, *host, *kernel, *arch, *cpu_model;
+	uint32_t cpu_count;
+	const char *options; /* prof's own */
+	const char *target;  /* what was recorded, in words */
+	const char *stacks;  /* "none", "fp" or "auto" */
+	const char *clock;   /* of all times: "monotonic" or "perf" */
+	uint64_t start_time; /* in nanoseconds of that clock */
+	uint64_t wall_time;  /* of the start, in nanoseconds since 1970 */
+	const struct prof_event *events;
+	size_t event_count;
+
+	/* What has been read so far. */
+	uint64_t end_time;
+	uint64_t lost_task_records;
+	const struct prof_note *notes;
+	size_t note_count;
+	uint64_t blocks, damaged_blocks; /* a missing block counts as damaged */
+	bool complete;			 /* the last block was read */
+};
+
+enum prof_record_kind {
+	PROF_START, /* a recording begins; a file holds several if they were joined */
+	PROF_END,   /* all that there is of it has been read */
+	PROF_SAMPLE,
+	PROF_LOSS,
+	PROF_COMM,    /* a thread has a name */
+	PROF_MAP,     /* a process has mapped something */
+	PROF_FORK,    /* a thread or a process starts */
+	PROF_EXIT,    /* a thread ends */
+	PROF_PROCESS, /* what is known of a process, after a scan, a fork or an exec */
+};
+
+enum prof_loss_kind {
+	PROF_LOSS_RING,	    /* samples that the kernel had no room for */
+	PROF_LOSS_DROPPED,  /* samples that the recorder had no room for */
+	PROF_LOSS_TASKS,    /* comm, map, fork or exit records; they have no event */
+	PROF_LOSS_THROTTLE, /* the kernel paused the event for `duration` */
+};
+
+enum prof_task_flag {
+	PROF_TASK_SCANNED = 1, /* read from /proc, not told by the kernel */
+	PROF_TASK_EXEC = 2,    /* a comm that comes from an exec */
+	PROF_TASK_DATA = 4,    /* a map that is not executable */
+};
+
+/* Members that the kind does not use are zero. Records of one recording come in time order. */
+struct prof_record {
+	enum prof_record_kind kind;
+	uint32_t epoch; /* changes whenever the reader drops its objects and their ids */
+	uint64_t time;
+
+	/* Samples and losses. */
+	uint32_t cpu;
+	const struct prof_event *event;
+
+	/* Samples. */
+	const struct prof_thread *thread;
+	const struct prof_stack *stack; /* never NULL; kernel frames come before user frames */
+	uint64_t period;
+	enum prof_stop stop;
+
+	struct {
+		enum prof_loss_kind kind;
+		uint64_t count, duration;
+	} loss;
+
+	struct {
+		unsigned flags;
+		int32_t pid, tid;
+		const char *name;		/* the path of a map; otherwise the thread's name */
+		int32_t parent_pid, parent_tid; /* PROF_FORK */
+		uint64_t start, size, offset;	/* PROF_MAP */
+		const struct prof_process *process; /* PROF_PROCESS */
+	} task;
+};
+
+struct prof_reader;
+
+/*
+ * "-" is standard input. Failures show in prof_next() and prof_error(); the functions below also
+ * take the NULL that this returns without memory.
+ */
+struct prof_reader *prof_open(const char *path);
+/* NULL at the end, or on an error. Damage is no error: see struct prof_info. */
+const struct prof_record *prof_next(struct prof_reader *reader);
+/* The recording that the last record belongs to; NULL before the first. */
+const struct prof_info *prof_info(const struct prof_reader *reader);
+/* Why reading failed, or NULL; and what to do about it, or "". */
+const char *prof_error(const struct prof_reader *reader);
+const char *prof_remedy(const struct prof_reader *reader);
+void prof_close(struct prof_reader *reader);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,59 @@
+/* What every part needs. */
+#ifndef PROF_BASE_H
+#define PROF_BASE_H
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+
+/* All times are in nanoseconds. */
+#define MICROSECOND UINT64_C(1000)
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+
+/* The result of one slice of a long job. */
+enum step {
+	STEP_AGAIN,
+	STEP_DONE,
+	STEP_FAILED,
+};
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool ends_with(const char *text, const char *suffix)
+{
+	size_t size = strlen(text), suffix_size = strlen(suffix);
+
+	return size >= suffix_size && strcmp(text + size - suffix_size, suffix) == 0;
+}
+
+static inline const char *base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+/* Copies as much of `text` as fits, and always ends the copy. */
+static inline void copy_text(char *to, size_t room, const char *text)
+{
+	size_t size = strnlen(text, room - 1);
+
+	memcpy(to, text, size);
+	to[size] = '\0';
+}
+
+#endif

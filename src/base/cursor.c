@@ -1,0 +1,82 @@
+#include "cursor.h"
+
+uint16_t cursor_u16(struct cursor *cursor)
+{
+	uint16_t value = 0;
+	const uint8_t *bytes = cursor_bytes(cursor, sizeof(value));
+
+	if (bytes)
+		memcpy(&value, bytes, sizeof(value));
+	return cursor->big_endian == HOST_IS_BIG_ENDIAN ? value : __builtin_bswap16(value);
+}
+
+uint32_t cursor_u32(struct cursor *cursor)
+{
+	uint32_t value = 0;
+	const uint8_t *bytes = cursor_bytes(cursor, sizeof(value));
+
+	if (bytes)
+		memcpy(&value, bytes, sizeof(value));
+	return cursor->big_endian == HOST_IS_BIG_ENDIAN ? value : __builtin_bswap32(value);
+}
+
+uint64_t cursor_u64(struct cursor *cursor)
+{
+	uint64_t value = 0;
+	const uint8_t *bytes = cursor_bytes(cursor, sizeof(value));
+
+	if (bytes)
+		memcpy(&value, bytes, sizeof(value));
+	return cursor->big_endian == HOST_IS_BIG_ENDIAN ? value : __builtin_bswap64(value);
+}
+
+uint64_t cursor_word(struct cursor *cursor, bool wide)
+{
+	return wide ? cursor_u64(cursor) : cursor_u32(cursor);
+}
+
+static uint64_t read_leb128(struct cursor *cursor, bool is_signed)
+{
+	uint64_t value = 0;
+
+	for (unsigned shift = 0; shift < 64; shift += 7) {
+		uint8_t byte = cursor_u8(cursor);
+
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte & 0x80)
+			continue;
+		if (is_signed && (byte & 0x40) && shift + 7 < 64)
+			value |= UINT64_MAX << (shift + 7);
+		return cursor->failed ? 0 : value;
+	}
+	cursor_fail(cursor);
+	return 0;
+}
+
+uint64_t cursor_varint(struct cursor *cursor)
+{
+	return read_leb128(cursor, false);
+}
+
+int64_t cursor_signed_varint(struct cursor *cursor)
+{
+	return (int64_t)read_leb128(cursor, true);
+}
+
+const char *cursor_text(struct cursor *cursor)
+{
+	size_t size = cursor->left ? strnlen((const char *)cursor->at, cursor->left) : 0;
+	const uint8_t *text = cursor_bytes(cursor, (uint64_t)size + 1);
+
+	return text ? (const char *)text : "";
+}
+
+struct cursor cursor_part(struct cursor *cursor, uint64_t size)
+{
+	struct cursor part =
+		cursor_over(cursor_bytes(cursor, size), (size_t)size, cursor->big_endian);
+
+	if (cursor->failed)
+		cursor_fail(&part);
+	return part;
+}

@@ -1,0 +1,26 @@
+/* Errors and notes: a cause and a remedy. Parts fill them in; only commands print them. */
+#ifndef PROF_ERROR_H
+#define PROF_ERROR_H
+
+#include "base.h"
+
+struct error {
+	char cause[512];
+	char remedy[256]; /* may be empty */
+};
+
+/* These return false, so that a caller can return their result. fail() clears the remedy. */
+bool fail(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+bool advise(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+bool fail_memory(struct error *error);
+
+/* Where a part reports that it carries on with less. */
+struct notes {
+	void (*take)(void *context, const struct error *note);
+	void *context;
+};
+
+void notes_add(const struct notes *notes, const char *remedy, const char *format, ...)
+	PRINTF_LIKE(3);
+
+#endif

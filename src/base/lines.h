@@ -1,0 +1,24 @@
+/* Reads a text file line by line in fixed memory. A line that is too long is skipped. */
+#ifndef PROF_LINES_H
+#define PROF_LINES_H
+
+#include "base.h"
+
+struct lines {
+	int fd;
+	int error; /* the errno that ended the reading, or 0 */
+	size_t start, end;
+	bool skipping;
+	char buffer[8192];
+};
+
+/* On failure the file reads as empty, and `error` says why. */
+bool lines_open(struct lines *lines, const char *path);
+/*
+ * The next whole line without its newline, valid until the next call; NULL at the end. An unended
+ * last line is kept back, so that a file which grows can be read on later.
+ */
+char *lines_next(struct lines *lines);
+void lines_close(struct lines *lines);
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * Random access to a file that someone else owns. It is read with pread and never mapped: a file
+ * that shrinks under a mapping raises SIGBUS. Small reads go through a cache that all sources
+ * share.
+ */
+#ifndef PROF_SOURCE_H
+#define PROF_SOURCE_H
+
+#include "base.h"
+
+#define SOURCE_PAGE_SIZE 2048
+#define SOURCE_PAGE_COUNT 64
+
+/* A zeroed cache is empty. */
+struct source_cache {
+	struct cached_page {
+		uint64_t serial, number;
+	} pages[SOURCE_PAGE_COUNT];
+	uint8_t data[SOURCE_PAGE_COUNT][SOURCE_PAGE_SIZE];
+};
+
+struct source {
+	int fd;
+	const uint8_t *memory; /* the bytes themselves, in place of a file */
+	uint64_t size;
+	struct source_cache *cache; /* may be NULL */
+	uint64_t serial;	    /* not 0, and unique among the cache's sources */
+};
+
+/* All of the bytes, or false. */
+bool source_read(const struct source *source, uint64_t offset, void *buffer, size_t size);
+/* Text up to a NUL, `most` bytes or the buffer's room, whichever is first. Always ended. */
+bool source_read_text(const struct source *source, uint64_t offset, uint64_t most, char *text,
+		      size_t room);
+
+#endif

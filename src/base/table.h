@@ -1,0 +1,60 @@
+/*
+ * The hash table. Entries are structs that begin with their key, which has no padding and is a
+ * whole number of 32-bit words. They lie in one array in the order in which they were added, so
+ * a table also interns: an entry's id is its position, counted from 1.
+ *
+ * Adding may move the entries. Removing moves the last entry into the gap, and so changes its id.
+ */
+#ifndef PROF_TABLE_H
+#define PROF_TABLE_H
+
+#include "vec.h"
+
+struct table {
+	uint32_t entry_size, key_size;
+	uint8_t *entries;
+	size_t count, room;
+	uint32_t *slots; /* ids, or 0; linear probing */
+	size_t slot_count;
+};
+
+/* An empty table of `type`, whose first member is `key`. */
+#define TABLE_OF(type, key) \
+	((struct table){ .entry_size = sizeof(type), .key_size = sizeof(((type *)0)->key) })
+
+#define table_each(type, entry, table) \
+	for (__typeof__(type) *entry = (void *)(table)->entries; \
+	     (entry) && (entry) < (__typeof__(type) *)(void *)(table)->entries + (table)->count; \
+	     (entry)++)
+
+void *table_find(const struct table *table, const void *key);
+/* Finds the entry, or adds one that is zero but for its key. NULL without memory. */
+void *table_put(struct table *table, const void *key, bool *added);
+void table_remove(struct table *table, const void *key);
+/* Leaves the table empty and usable. */
+void table_free(struct table *table);
+
+static inline void *table_entry(const struct table *table, uint32_t id)
+{
+	return table->entries + (size_t)(id - 1) * table->entry_size;
+}
+
+static inline uint32_t table_id(const struct table *table, const void *entry)
+{
+	return (uint32_t)((size_t)((const uint8_t *)entry - table->entries) / table->entry_size) +
+	       1;
+}
+
+/* Interned texts. A zeroed set is empty. Ids count from 1. */
+struct texts {
+	struct table index;
+	struct bytes store;
+};
+
+/* 0 without memory. `text` must not point into the set. */
+uint32_t texts_intern(struct texts *texts, const char *text);
+/* Valid until the next text is added. */
+const char *texts_get(const struct texts *texts, uint32_t id);
+void texts_free(struct texts *texts);
+
+#endif

@@ -1,0 +1,80 @@
+#include "vec.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* `items` points to a pointer of any type, hence the copies. */
+bool vec_grow(void *items, size_t *room, size_t count, size_t extra, size_t item_size)
+{
+	size_t most = SIZE_MAX / 2 / item_size;
+	void *block;
+
+	if (extra > most || count + extra > most)
+		return false;
+	size_t wanted = GREATER(count + extra, *room + *room / 2 + 4);
+
+	memcpy(&block, items, sizeof(block));
+	block = mem_resize(block, wanted * item_size);
+	if (!block)
+		return false;
+	memcpy(items, &block, sizeof(block));
+	*room = wanted;
+	return true;
+}
+
+bool vec_splice_items(void *items, size_t *room, size_t *count, size_t index, size_t removed,
+		      size_t added, size_t item_size)
+{
+	size_t kept = *count - removed;
+	uint8_t *at;
+
+	if (added > *room - kept && !vec_grow(items, room, kept, added, item_size))
+		return false;
+	memcpy(&at, items, sizeof(at));
+	if (!at)
+		return true;
+	at += index * item_size;
+	memmove(at + added * item_size, at + removed * item_size, (kept - index) * item_size);
+	memset(at, 0, added * item_size);
+	*count = kept + added;
+	return true;
+}
+
+static bool bytes_reserve(struct bytes *bytes, size_t extra)
+{
+	if (!vec_reserve(bytes, extra))
+		bytes->failed = true;
+	return !bytes->failed;
+}
+
+void bytes_add(struct bytes *bytes, const void *data, size_t size)
+{
+	if (!size || !bytes_reserve(bytes, size))
+		return;
+	memcpy(bytes->at + bytes->count, data, size);
+	bytes->count += size;
+}
+
+void bytes_add_varint(struct bytes *bytes, uint64_t value)
+{
+	if (!bytes_reserve(bytes, 10))
+		return;
+	for (; value >= 0x80; value >>= 7)
+		bytes->at[bytes->count++] = (uint8_t)(value | 0x80);
+	bytes->at[bytes->count++] = (uint8_t)value;
+}
+
+void bytes_printf(struct bytes *bytes, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	size_t size = (size_t)vsnprintf(NULL, 0, format, args);
+	va_end(args);
+	if (!bytes_reserve(bytes, size + 1))
+		return;
+	va_start(args, format);
+	vsnprintf((char *)bytes->at + bytes->count, size + 1, format, args);
+	va_end(args);
+	bytes->count += size;
+}

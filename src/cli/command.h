@@ -1,0 +1,48 @@
+/* What the commands share: option tables, the help that is printed from them, and messages. */
+#ifndef PROF_COMMAND_H
+#define PROF_COMMAND_H
+
+#include "../base/error.h"
+
+#include <stdio.h>
+
+enum exit_status {
+	EXIT_DONE = 0,
+	EXIT_FAILED = 1,
+	EXIT_USAGE = 2,
+};
+
+struct option_spec {
+	char letter;	   /* or 0 */
+	const char *name;  /* the long form without its dashes, or NULL */
+	const char *value; /* what it takes, for the help; NULL if it takes nothing */
+	const char *help;  /* NULL hides it. A row without `set` ends the table */
+	bool (*set)(void *settings, const char *value, struct error *error);
+};
+
+struct command {
+	const char *name;
+	const char *synopsis; /* what follows "prof NAME" */
+	const char *summary;
+	const struct option_spec *options[4]; /* tables, so that commands can share some */
+	/* Takes a word that is no option. If NULL, the first such word ends the options. */
+	bool (*operand)(void *settings, const char *word, struct error *error);
+	/* `words` follow the command's name, and end with NULL. Returns the exit status. */
+	int (*run)(const struct command *command, char **words);
+};
+
+/*
+ * Applies `words` to `settings`, and returns those that are left. On wrong usage or --help it
+ * prints, sets `*status` and returns NULL.
+ */
+char **command_parse(const struct command *command, char **words, void *settings, int *status);
+void command_help(const struct command *command);
+
+/* "prof: CAUSE" and the remedy below it, on stderr. */
+void print_message(const char *cause, const char *remedy);
+/* Prints the error and returns `status`. */
+int print_error(const struct error *error, int status);
+/* Flushes stdout. Returns EXIT_DONE, or says why the output is incomplete. */
+int finish_stdout(void);
+
+#endif

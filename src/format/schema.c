@@ -1,0 +1,154 @@
+#include "schema.h"
+
+#include "../base/parse.h"
+
+#include <stdio.h>
+#include <zlib.h>
+
+const struct table_schema *schema_of(enum schema_table table)
+{
+	/* clang-format off */
+	static const struct table_schema tables[SCHEMA_TABLES] = {
+		[STRINGS] = { "string", 1, { { "text", CODING_TEXT } } },
+		[MODULES] = { "module", 3, {
+			{ "kind", CODING_UINT }, { "path", CODING_REF }, { "build_id", CODING_REF } } },
+		[SYMBOLS] = { "symbol", 3, {
+			{ "module", CODING_UINT }, { "name", CODING_REF }, { "start", CODING_INT } } },
+		[FRAMES] = { "frame", 4, {
+			{ "symbol", CODING_REF }, { "module", CODING_UINT },
+			{ "address", CODING_INT }, { "flags", CODING_UINT } } },
+		[STACKS] = { "stack", 2, { { "frame", CODING_REF }, { "caller", CODING_REF } } },
+		[PROCESSES] = { "process", 6, {
+			{ "pid", CODING_DELTA }, { "parent", CODING_DELTA },
+			{ "namespace_pid", CODING_DELTA }, { "executable", CODING_REF },
+			{ "cgroup", CODING_REF }, { "arguments", CODING_REF } } },
+		[THREADS] = { "thread", 3, {
+			{ "process", CODING_REF }, { "tid", CODING_DELTA }, { "comm", CODING_REF } } },
+		[SAMPLES] = { "sample", 8, {
+			{ "cpu", CODING_UINT }, { "event", CODING_UINT }, { "time", CODING_INT },
+			{ "time_low", CODING_UINT }, { "thread", CODING_REF }, { "stack", CODING_REF },
+			{ "weight", CODING_INT }, { "stop", CODING_UINT } } },
+		[TASKS] = { "task", 12, {
+			{ "time", CODING_DELTA }, { "kind", CODING_UINT }, { "flags", CODING_UINT },
+			{ "pid", CODING_DELTA }, { "tid", CODING_DELTA }, { "name", CODING_REF },
+			{ "parent_pid", CODING_DELTA }, { "parent_tid", CODING_DELTA },
+			{ "start", CODING_DELTA }, { "size", CODING_UINT }, { "offset", CODING_UINT },
+			{ "process", CODING_REF } } },
+		[LOSSES] = { "loss", 6, {
+			{ "time", CODING_DELTA }, { "kind", CODING_UINT }, { "cpu", CODING_UINT },
+			{ "event", CODING_UINT }, { "count", CODING_UINT }, { "duration", CODING_UINT } } },
+		[NOTES] = { "note", 2, { { "cause", CODING_REF }, { "remedy", CODING_REF } } },
+	};
+	/* clang-format on */
+
+	return &tables[table];
+}
+
+void schema_describe(struct bytes *text)
+{
+	static const char *const codings[] = { "uint", "int", "delta", "ref", "text" };
+
+	for (unsigned table = 0; table < SCHEMA_TABLES; table++) {
+		const struct table_schema *schema = schema_of(table);
+
+		bytes_printf(text, "table: %u %s", table + 1, schema->name);
+		for (size_t i = 0; i < schema->column_count; i++)
+			bytes_printf(text, " %zu:%s:%s", i + 1, schema->columns[i].name,
+				     codings[schema->columns[i].coding]);
+		bytes_printf(text, "\n");
+	}
+}
+
+static uint64_t zigzag(uint64_t value)
+{
+	return value << 1 ^ -(value >> 63);
+}
+
+static uint64_t unzigzag(uint64_t code)
+{
+	return code >> 1 ^ -(code & 1);
+}
+
+/* The state is the previous value of a delta column, and the highest id so far of a ref column. */
+uint64_t cell_encode(enum coding coding, uint64_t *state, uint64_t value)
+{
+	uint64_t before = *state;
+
+	switch (coding) {
+	case CODING_INT:
+		return zigzag(value);
+	case CODING_DELTA:
+		*state = value;
+		return zigzag(value - before);
+	case CODING_REF:
+		if (value <= before)
+			return 2 * value;
+		*state = value;
+		return 2 * (value - before) - 1;
+	default:
+		return value;
+	}
+}
+
+uint64_t cell_decode(enum coding coding, uint64_t *state, uint64_t code)
+{
+	switch (coding) {
+	case CODING_INT:
+		return unzigzag(code);
+	case CODING_DELTA:
+		return *state += unzigzag(code);
+	case CODING_REF:
+		return code & 1 ? (*state += code / 2 + 1) : code / 2;
+	default:
+		return code;
+	}
+}
+
+/* The CRC is the frame's last field, and covers what stands before it and the payload. */
+#define CRC_FIELD_AT (PROF_FRAME_SIZE - 9)
+
+uint32_t block_frame_crc(const void *line, const void *payload, uint32_t size)
+{
+	uLong crc = crc32(0, line, CRC_FIELD_AT);
+
+	return (uint32_t)(size ? crc32(crc, payload, size) : crc);
+}
+
+void block_frame_print(struct block_frame *frame, const void *payload, char *line)
+{
+	snprintf(line, CRC_FIELD_AT + 1,
+		 PROF_MAGIC "%016" PRIx64 " %08" PRIx32 " %08" PRIx32 " %.4s %08" PRIx32 " ",
+		 frame->recording_id, frame->epoch, frame->sequence, frame->kind, frame->size);
+	frame->crc = block_frame_crc(line, payload, frame->size);
+	snprintf(line + CRC_FIELD_AT, 10, "%08" PRIx32 "\n", frame->crc);
+}
+
+static bool take_frame_field(const char **at, int digits, char end, uint64_t *value)
+{
+	const char *start = *at;
+
+	return take_hex(at, value) && *at - start == digits && take_char(at, end);
+}
+
+bool block_frame_parse(struct block_frame *frame, const uint8_t line[PROF_FRAME_SIZE])
+{
+	char text[PROF_FRAME_SIZE + 1] = "";
+	const char *at = text + strlen(PROF_MAGIC);
+	uint64_t epoch, sequence, size, crc;
+
+	memcpy(text, line, PROF_FRAME_SIZE);
+	if (!starts_with(text, PROF_MAGIC) ||
+	    !take_frame_field(&at, 16, ' ', &frame->recording_id) ||
+	    !take_frame_field(&at, 8, ' ', &epoch) || !take_frame_field(&at, 8, ' ', &sequence))
+		return false;
+	copy_text(frame->kind, sizeof(frame->kind), at);
+	at += 4;
+	if (!take_char(&at, ' ') || !take_frame_field(&at, 8, ' ', &size) ||
+	    !take_frame_field(&at, 8, '\n', &crc))
+		return false;
+	frame->epoch = (uint32_t)epoch;
+	frame->sequence = (uint32_t)sequence;
+	frame->size = (uint32_t)size;
+	frame->crc = (uint32_t)crc;
+	return true;
+}

@@ -1,0 +1,88 @@
+/*
+ * The tables of a data block and the codings of their columns, shared by the writer and the
+ * reader. docs/format.md is the specification. A table's or a column's tag in the file is its
+ * number here plus one, so new ones go at the end.
+ */
+#ifndef PROF_SCHEMA_H
+#define PROF_SCHEMA_H
+
+#include "../../prof.h"
+#include "../base/cursor.h"
+#include "../base/vec.h"
+
+/* A table refers only to those before it. Rows of the tables before SAMPLES have ids. */
+enum schema_table {
+	STRINGS,
+	MODULES,
+	SYMBOLS,
+	FRAMES,
+	STACKS,
+	PROCESSES,
+	THREADS,
+	SAMPLES,
+	TASKS,
+	LOSSES,
+	NOTES,
+	SCHEMA_TABLES
+};
+
+/* clang-format off */
+enum { STRING_TEXT };
+enum { MODULE_KIND, MODULE_PATH, MODULE_BUILD_ID };
+enum { SYMBOL_MODULE, SYMBOL_NAME, SYMBOL_START };
+enum { FRAME_SYMBOL, FRAME_MODULE, FRAME_ADDRESS, FRAME_FLAGS };
+enum { STACK_FRAME, STACK_CALLER };
+enum { PROCESS_PID, PROCESS_PARENT, PROCESS_NAMESPACE_PID, PROCESS_EXECUTABLE, PROCESS_CGROUP,
+       PROCESS_ARGUMENTS };
+enum { THREAD_PROCESS, THREAD_TID, THREAD_COMM };
+enum { SAMPLE_CPU, SAMPLE_EVENT, SAMPLE_TIME, SAMPLE_TIME_LOW, SAMPLE_THREAD, SAMPLE_STACK,
+       SAMPLE_WEIGHT, SAMPLE_STOP };
+enum { TASK_TIME, TASK_KIND, TASK_FLAGS, TASK_PID, TASK_TID, TASK_NAME, TASK_PARENT_PID,
+       TASK_PARENT_TID, TASK_START, TASK_SIZE, TASK_OFFSET, TASK_PROCESS };
+enum { LOSS_TIME, LOSS_KIND, LOSS_CPU, LOSS_EVENT, LOSS_COUNT, LOSS_DURATION };
+enum { NOTE_CAUSE, NOTE_REMEDY };
+/* clang-format on */
+
+#define SCHEMA_MAX_COLUMNS 12
+/* The low bits of a sample's time are noise. Apart from the rest, they don't spoil its coding. */
+#define TIME_LOW_BITS 7
+
+enum coding {
+	CODING_UINT,
+	CODING_INT,
+	CODING_DELTA,
+	CODING_REF,
+	CODING_TEXT,
+};
+
+struct table_schema {
+	const char *name;
+	size_t column_count;
+	struct column_schema {
+		const char *name;
+		enum coding coding;
+	} columns[SCHEMA_MAX_COLUMNS];
+};
+
+const struct table_schema *schema_of(enum schema_table table);
+/* Appends the "table:" lines of the first block. */
+void schema_describe(struct bytes *text);
+
+/* A cell of a numeric column as its varint, and back. `*state` is 0 at the column's start. */
+uint64_t cell_encode(enum coding coding, uint64_t *state, uint64_t value);
+uint64_t cell_decode(enum coding coding, uint64_t *state, uint64_t code);
+
+/* The line that opens a block. */
+struct block_frame {
+	uint64_t recording_id;
+	uint32_t epoch, sequence;
+	char kind[5]; /* "head", "data" or "tail" */
+	uint32_t size, crc;
+};
+
+/* Sets the CRC from the payload. `line` gets PROF_FRAME_SIZE bytes and a NUL. */
+void block_frame_print(struct block_frame *frame, const void *payload, char *line);
+bool block_frame_parse(struct block_frame *frame, const uint8_t line[PROF_FRAME_SIZE]);
+uint32_t block_frame_crc(const void *line, const void *payload, uint32_t size);
+
+#endif

@@ -1,0 +1,62 @@
+/*
+ * What a profiler needs of an ELF file: segments, sections, the build id and symbols. Class and
+ * byte order are chosen at run time. The file is untrusted: no count in it sizes an allocation or
+ * a loop before it is checked against the file's size and a fixed limit.
+ */
+#ifndef PROF_ELF_MIN_H
+#define PROF_ELF_MIN_H
+
+#include "../base/error.h"
+#include "../base/source.h"
+#include "../base/vec.h"
+
+#define ELF_MAX_BUILD_ID 32
+
+struct elf_segment {
+	uint32_t type, flags;
+	uint64_t offset, address, file_size, memory_size;
+};
+
+struct elf_section {
+	uint32_t name, type, link, info;
+	uint64_t flags, address, offset, size, entry_size;
+};
+
+struct elf {
+	const struct source *source; /* must outlive this */
+	bool wide, big_endian;
+	uint16_t type, machine;
+	uint32_t flags;
+	uint64_t entry;
+	VEC(struct elf_segment) segments;
+	uint64_t sections_offset;
+	uint32_t section_count; /* 0 where the section headers are missing or unusable */
+	uint32_t section_size, section_names;
+	char build_id[2 * ELF_MAX_BUILD_ID + 1]; /* in hex, or empty */
+};
+
+/* The error's cause is a phrase without the file's name, such as "it is not an ELF file". */
+bool elf_open(struct elf *elf, const struct source *source, struct error *error);
+void elf_close(struct elf *elf);
+
+/* Between file offsets and addresses, through the loaded segment that holds them. */
+bool elf_address_of(const struct elf *elf, uint64_t offset, uint64_t *address);
+bool elf_offset_of(const struct elf *elf, uint64_t address, uint64_t *offset);
+/* The first segment of a type, or NULL. */
+const struct elf_segment *elf_find_segment(const struct elf *elf, uint32_t type);
+bool elf_read_section(const struct elf *elf, uint32_t index, struct elf_section *section);
+bool elf_find_section(const struct elf *elf, const char *name, struct elf_section *section);
+
+/* The functions of a file by address. Their names stay in the file. */
+struct elf_symbols;
+
+/* NULL without memory. */
+struct elf_symbols *elf_symbols_create(void);
+/* Does a slice of the loading, about a millisecond's worth. After a failure nothing is found. */
+enum step elf_symbols_load(struct elf_symbols *symbols, const struct elf *elf, struct error *error);
+/* The function that holds `address`: its start, and its name without a version, cut to fit. */
+bool elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf, uint64_t address,
+		      uint64_t *start, char *name, size_t room);
+void elf_symbols_destroy(struct elf_symbols *symbols);
+
+#endif
