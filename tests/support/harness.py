@@ -1,0 +1,378 @@
+"""What the end-to-end tests share.
+
+    from support.harness import Case, build, func, share
+
+    class Split(Case):
+        def test_the_hottest_function_is_found(self):
+            recording = self.record("--", build("split.c"), 300)
+            self.assert_share(recording.samples, "sixty", 60, margin=10)
+
+Arguments of commands may be strings, paths or numbers. Whatever a Case starts is killed, with its
+process group, when the test ends.
+"""
+
+import collections
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import re
+import resource
+import select
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+WORKLOADS = ROOT / "tests" / "workloads"
+BUILD = Path(os.environ.get("BUILD") or ROOT / "build").resolve()
+PROF = Path(os.environ.get("PROF") or ROOT / "prof").resolve()
+
+IS_ROOT = os.geteuid() == 0
+NOBODY = 65534
+CPUS = sorted(os.sched_getaffinity(0))
+CAPABILITIES = {"setuid": 7, "ipc_lock": 14, "sys_admin": 21, "sys_nice": 23, "perfmon": 38}
+
+# Without these a function that calls nothing, or ends in a call, hides its caller.
+FRAME_POINTERS = ("-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
+SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
+
+
+@functools.cache
+def sanitized():
+    """Whether the binary under test was built with AddressSanitizer."""
+    return b"__asan_init" in PROF.read_bytes()
+
+
+def paranoia():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def capable(name):
+    mask = re.search(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())[1]
+    return bool(int(mask, 16) >> CAPABILITIES[name] & 1)
+
+
+def may_record(level):
+    """Whether we may do what perf_event_paranoid allows at `level`."""
+    if not Path("/proc/sys/kernel/perf_event_paranoid").exists():
+        return False
+    return capable("sys_admin") or capable("perfmon") or paranoia() <= level
+
+
+def need(condition, reason):
+    """Skips the test unless the condition holds; so do the need_*() functions."""
+    if not condition:
+        raise unittest.SkipTest(reason)
+
+
+def need_root(*capabilities):
+    need(IS_ROOT, "needs root")
+    for name in capabilities:
+        need(capable(name), f"needs CAP_{name.upper()}")
+
+
+def need_tool(*names):
+    for name in names:
+        need(shutil.which(name), f"needs {name}")
+
+
+def need_recording():
+    need(may_record(2), "needs root or kernel.perf_event_paranoid <= 2")
+
+
+def need_kernel_samples():
+    need(may_record(1), "needs root or kernel.perf_event_paranoid <= 1")
+
+
+def need_whole_machine():
+    need(may_record(0), "needs root or kernel.perf_event_paranoid <= 0")
+
+
+def need_two_cpus():
+    need(len(CPUS) >= 2, "needs two CPUs")
+
+
+def timeout(seconds):
+    """Decorates a test or a class that needs more time than run.py's default."""
+
+    def decorate(test):
+        test.timeout_seconds = seconds
+        return test
+
+    return decorate
+
+
+def words(arguments):
+    return [word if isinstance(word, bytes) else str(word) for word in arguments]
+
+
+def build(source, *flags, compiler="gcc", name=None):
+    """Compiles a file of tests/workloads, or any absolute path, and returns the result's path.
+
+    The defaults are -O2 and frame pointers; `flags` come later, and so win. The result is cached
+    and shared between tests: copy it before changing it.
+    """
+    need_tool(compiler)
+    source = WORKLOADS / source
+    command = [compiler, "-O2", "-D_GNU_SOURCE", "-pthread", *FRAME_POINTERS, f"-I{WORKLOADS}"]
+    command += words([source, *flags])
+    digest = hashlib.sha256(repr(command).encode())
+    for path in [source, *sorted(WORKLOADS.glob("*.h")), *map(str, flags)]:
+        if os.path.isfile(path):
+            digest.update(Path(path).read_bytes())
+    result = BUILD / "workloads" / digest.hexdigest()[:16] / (name or source.stem)
+    if not result.exists():
+        result.parent.mkdir(parents=True, exist_ok=True)
+        partial = result.with_name(f"partial-{os.getpid()}")
+        done = subprocess.run(
+            [*command, "-o", partial], capture_output=True, text=True, check=False
+        )
+        if done.returncode:
+            raise AssertionError(f"{shlex.join(command)} failed:\n{done.stderr}")
+        partial.rename(result)
+    return result
+
+
+def unprivileged():
+    """Options for the methods of Case that run a command as an ordinary user. See Case.public()."""
+    if not IS_ROOT:
+        return {}
+    need_root("setuid")
+    return {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+
+
+def limited(**limits):
+    """Options that set soft and hard limits: limited(nofile=(1024, 4096))."""
+
+    def apply():
+        for name, pair in limits.items():
+            resource.setrlimit(getattr(resource, f"RLIMIT_{name.upper()}"), pair)
+
+    return {"preexec_fn": apply}
+
+
+def wait_until(condition, what, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {seconds} s in vain for {what}")
+        time.sleep(0.005)
+
+
+def read_line(process, seconds=20):
+    """The next line that a started process prints, without its newline."""
+    line = b""
+    while not line.endswith(b"\n"):
+        if not select.select([process.stdout], [], [], seconds)[0]:
+            raise AssertionError(f"{process.args} printed no line in {seconds} s")
+        byte = os.read(process.stdout.fileno(), 1)
+        if not byte:
+            raise AssertionError(f"{process.args} ended early: {process.communicate()[1]}")
+        line += byte
+    return line[:-1].decode()
+
+
+def go(process):
+    """Ends a workload's wait_for_go()."""
+    os.write(process.stdin.fileno(), b"\n")
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+def in_kernel(frame):
+    return frame["dso"].startswith("[kernel")
+
+
+def func(sample):
+    """The function that the sample hit."""
+    return sample["stack"][0]["func"]
+
+
+def funcs(sample):
+    return [frame["func"] for frame in sample["stack"]]
+
+
+def in_user_mode(samples):
+    return [sample for sample in samples if not in_kernel(sample["stack"][0])]
+
+
+def hits(samples, name):
+    return [sample for sample in samples if func(sample) == name]
+
+
+def shares(samples, key=func):
+    """Percent of the summed periods for each value of `key`: a function, or a sample's key."""
+    weights = collections.Counter()
+    for sample in samples:
+        weights[key(sample) if callable(key) else sample[key]] += sample["period"]
+    total = sum(weights.values())
+    return collections.Counter({value: 100 * weight / total for value, weight in weights.items()})
+
+
+def share(samples, value, key=func):
+    return shares(samples, key)[value]
+
+
+def describe(samples, key=func):
+    """The largest shares, for a failure's message."""
+    top = ", ".join(f"{value!r} {part:.1f}%" for value, part in shares(samples, key).most_common(8))
+    return f"{len(samples)} samples: {top}"
+
+
+class Recording:
+    """A file, and the `stdout` and `stderr` of the recorder that wrote it."""
+
+    def __init__(self, case, path, stdout="", stderr=""):
+        self.case, self.path, self.stdout, self.stderr = case, path, stdout, stderr
+
+    def read(self, *arguments):
+        """What a reading command prints: recording.read("report", "--sort", "dso")."""
+        return self.case.prof(*arguments, self.path).stdout
+
+    @functools.cached_property
+    def samples(self):
+        return json_lines(self.read("script", "--json"))
+
+    @functools.cached_property
+    def info(self):
+        return json.loads(self.read("info", "--json"))
+
+
+class Case(unittest.TestCase):
+    """The methods that start something pass their other options on to subprocess.Popen."""
+
+    @functools.cached_property
+    def scratch(self):
+        """This test's own folder, and the working directory of its commands."""
+        outer = Path(tempfile.mkdtemp(prefix="prof-test-")).resolve()
+        self.addCleanup(shutil.rmtree, outer, ignore_errors=True)
+        folder = outer / "scratch"
+        folder.mkdir()
+        if IS_ROOT:
+            # We run what lies here, so only unprivileged()'s group may enter.
+            with contextlib.suppress(OSError):
+                os.chown(outer, -1, NOBODY)
+                outer.chmod(0o710)
+                folder.chmod(0o1777)
+        return folder
+
+    def public(self, path):
+        """A copy in the scratch folder, which an unprivileged() command can reach."""
+        copy = self.scratch / Path(path).name
+        if not copy.exists():
+            shutil.copyfile(path, copy)
+            copy.chmod(0o755)
+        return copy
+
+    def start(self, *command, **options):
+        """Starts a command with text pipes, or with bytes if encoding=None."""
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        options = {"cwd": self.scratch, "encoding": "utf-8", **pipes, **options}
+        if options["encoding"]:
+            options.setdefault("errors", "surrogateescape")
+        process = subprocess.Popen(words(command), start_new_session=True, **options)
+        self.addCleanup(self.end, process)
+        return process
+
+    @staticmethod
+    def end(process):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        for pipe in filter(None, [process.stdin, process.stdout, process.stderr]):
+            with contextlib.suppress(OSError):
+                pipe.close()
+
+    def finish(self, process, status=0, feed=None):
+        """Waits for a started command and checks its status, unless that is None."""
+        stdout, stderr = process.communicate(feed)
+        said = stderr.decode(errors="replace") if isinstance(stderr, bytes) else stderr or ""
+        context = f"{shlex.join(map(os.fsdecode, process.args))} said:\n{said}"
+        self.assertIsNone(SANITIZER_REPORT.search(said), context)
+        if status is not None:
+            self.assertEqual(process.returncode, status, f"the exit status; {context}")
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def execute(self, *command, status=0, feed=None, **options):
+        """Runs a command to its end, with `feed` on its standard input."""
+        return self.finish(self.start(*command, **options), status, feed)
+
+    def start_workload(self, *command, **options):
+        """Starts a workload, and returns once it has called say_ready()."""
+        process = self.start(*command, **options)
+        self.assertEqual(read_line(process), "ready")
+        return process
+
+    def start_prof(self, *arguments, under=(), **options):
+        """`under` is a command that runs prof, such as ["taskset", "-c", 0]."""
+        binary = self.public(PROF) if under or "user" in options else PROF
+        return self.start(*under, binary, *arguments, **options)
+
+    def prof(self, *arguments, status=0, feed=None, **options):
+        return self.finish(self.start_prof(*arguments, **options), status, feed)
+
+    def launch_recorder(self, *arguments, **options):
+        """Starts `prof record` into a new file, the result's `path`. See finish_recording()."""
+        need_recording()
+        self.recordings = getattr(self, "recordings", 0) + 1
+        path = self.scratch / f"recording-{self.recordings}.data"
+        recorder = self.start_prof("record", "-o", path, *arguments, **options)
+        recorder.path = path
+        return recorder
+
+    def start_recording(self, *arguments, **options):
+        """As launch_recorder(), but returns once the first block shows that sampling is on."""
+        recorder = self.launch_recorder(*arguments, **options)
+
+        def started():
+            return recorder.path.exists() and recorder.path.stat().st_size > 0
+
+        wait_until(lambda: started() or recorder.poll() is not None, "the recorder to start")
+        if not started():
+            self.fail(f"the recorder did not start: {self.finish(recorder, None).stderr}")
+        return recorder
+
+    def finish_recording(self, recorder, status=0):
+        done = self.finish(recorder, status)
+        return Recording(self, recorder.path, done.stdout, done.stderr)
+
+    def stop_recording(self, recorder, status=0):
+        recorder.send_signal(signal.SIGINT)
+        return self.finish_recording(recorder, status)
+
+    def record(self, *arguments, status=0, **options):
+        """Runs `prof record ARGUMENTS` to its end, and returns a Recording."""
+        return self.finish_recording(self.launch_recorder(*arguments, **options), status)
+
+    def record_attached(self, workload, *arguments, **options):
+        """Attaches to a workload that is in wait_for_go(), and records it until it ends."""
+        recorder = self.start_recording("-p", workload.pid, *arguments, **options)
+        go(workload)
+        self.finish(workload)
+        return self.finish_recording(recorder)
+
+    def assert_share(self, samples, value, percent, margin, key=func):
+        seen = share(samples, value, key)
+        expected = f"expected {value!r} at {percent}% +- {margin}"
+        self.assertLessEqual(abs(seen - percent), margin, f"{expected}; {describe(samples, key)}")
+
+    def assert_mostly(self, samples, value, at_least=80, key=func):
+        seen = share(samples, value, key)
+        expected = f"expected {value!r} at {at_least}% or more"
+        self.assertGreaterEqual(seen, at_least, f"{expected}; {describe(samples, key)}")
+
+    def assert_hit(self, samples, name, at_least=20):
+        """Returns the samples in that function."""
+        found = hits(samples, name)
+        expected = f"expected {at_least} or more samples in {name}"
+        self.assertGreaterEqual(len(found), at_least, f"{expected}; {describe(samples)}")
+        return found
