@@ -22,6 +22,8 @@
 #include "src/base/parse.c"
 #include "src/base/escape.c"
 
+#include "elf_min.c"
+
 #include "src/format/schema.c"
 
 #include "src/cli/command.c"

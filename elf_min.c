@@ -1,0 +1,751 @@
+/*
+ * ELF segments, sections, build id and symbols, for any class and byte order.
+ *
+ * A symbol costs 12 bytes here: its bounds and its index in the file. The bounds are "places",
+ * distances into the executable segments laid end to end, so that 32 bits hold them wherever the
+ * segments lie. Names and the choice among aliases are left until a lookup asks for them.
+ */
+#include "src/modules/elf_min.h"
+
+#include "src/base/cursor.h"
+
+#include <elf.h>
+
+#define ELF_MAX_SEGMENTS 1024
+#define ELF_MAX_SECTIONS (1 << 17)
+#define ELF_MAX_SYMBOLS (1 << 22) /* of one table */
+#define ELF_MAX_TAGS 1024	  /* of the dynamic segment */
+#define ELF_MAX_NOTES 16	  /* of one segment or section */
+#define ELF_MAX_SPANS 64	  /* executable segments */
+#define ELF_MAX_ALIASES 64	  /* that one lookup compares */
+
+#define ELF_SLICE 65536	 /* work in a slice; moving one symbol is 1 */
+#define ELF_READ_COST 64 /* a read that may miss the cache */
+#define ELF_BATCH 256	 /* symbols in one read */
+#define ELF_BLOCK 128	 /* symbols that share one entry of `reach` */
+
+/* A cursor over bytes of the file, which has failed if they can't be read. */
+static struct cursor elf_read(const struct elf *elf, uint64_t offset, void *buffer, size_t size)
+{
+	struct cursor in = cursor_over(buffer, size, elf->big_endian);
+
+	if (!source_read(elf->source, offset, buffer, size))
+		cursor_fail(&in);
+	return in;
+}
+
+/* A number of 2, 4 or 8 bytes; 0 if it can't be read. */
+static uint64_t elf_read_number(const struct elf *elf, uint64_t offset, size_t size)
+{
+	uint8_t bytes[8];
+	struct cursor in = elf_read(elf, offset, bytes, size);
+
+	return size == 2 ? cursor_u16(&in) : cursor_word(&in, size == 8);
+}
+
+static bool elf_holds(const struct elf *elf, uint64_t offset, uint64_t size)
+{
+	return offset <= elf->source->size && size <= elf->source->size - offset;
+}
+
+bool elf_read_section(const struct elf *elf, uint32_t index, struct elf_section *section)
+{
+	uint8_t bytes[sizeof(Elf64_Shdr)];
+
+	if (index >= elf->section_count)
+		return false;
+	struct cursor in = elf_read(elf, elf->sections_offset + (uint64_t)index * elf->section_size,
+				    bytes, elf->section_size);
+
+	section->name = cursor_u32(&in);
+	section->type = cursor_u32(&in);
+	section->flags = cursor_word(&in, elf->wide);
+	section->address = cursor_word(&in, elf->wide);
+	section->offset = cursor_word(&in, elf->wide);
+	section->size = cursor_word(&in, elf->wide);
+	section->link = cursor_u32(&in);
+	section->info = cursor_u32(&in);
+	cursor_word(&in, elf->wide); /* alignment */
+	section->entry_size = cursor_word(&in, elf->wide);
+	return !in.failed;
+}
+
+bool elf_find_section(const struct elf *elf, const char *name, struct elf_section *section)
+{
+	struct elf_section names;
+	char seen[64];
+
+	if (!elf_read_section(elf, elf->section_names, &names))
+		return false;
+	for (uint32_t i = 1; elf_read_section(elf, i, section); i++)
+		if (section->name < names.size &&
+		    source_read_text(elf->source, names.offset + section->name,
+				     names.size - section->name, seen, sizeof(seen)) &&
+		    strcmp(seen, name) == 0)
+			return true;
+	return false;
+}
+
+/* Counts that don't fit the ELF header are in the first section header. */
+static void elf_check_sections(struct elf *elf, uint32_t *segment_count)
+{
+	uint64_t count = elf->section_count;
+	struct elf_section first;
+
+	elf->section_count = 1;
+	bool usable = elf->sections_offset &&
+		      elf->section_size == (elf->wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr)) &&
+		      elf_read_section(elf, 0, &first);
+
+	elf->section_count = 0;
+	if (!usable)
+		return;
+	if (!count)
+		count = first.size;
+	if (elf->section_names == SHN_XINDEX)
+		elf->section_names = first.link;
+	if (*segment_count == PN_XNUM)
+		*segment_count = first.info;
+	if (count <= ELF_MAX_SECTIONS &&
+	    elf_holds(elf, elf->sections_offset, count * elf->section_size))
+		elf->section_count = (uint32_t)count;
+}
+
+static void elf_read_build_id(struct elf *elf, uint64_t offset, uint64_t size)
+{
+	uint8_t bytes[16], id[ELF_MAX_BUILD_ID];
+	uint64_t at = 0;
+
+	for (int i = 0; i < ELF_MAX_NOTES && !elf->build_id[0] && at + sizeof(bytes) <= size; i++) {
+		struct cursor in = elf_read(elf, offset + at, bytes, sizeof(bytes));
+		uint64_t name_size = cursor_u32(&in), id_size = cursor_u32(&in);
+		uint64_t id_at = at + 12 + ((name_size + 3) & ~UINT64_C(3));
+
+		at = id_at + ((id_size + 3) & ~UINT64_C(3));
+		if (cursor_u32(&in) != NT_GNU_BUILD_ID || name_size != 4 ||
+		    memcmp(bytes + 12, "GNU", 4) != 0 || id_size > sizeof(id) ||
+		    id_at + id_size > size ||
+		    !source_read(elf->source, offset + id_at, id, (size_t)id_size))
+			continue;
+		for (size_t digit = 0; digit < 2 * id_size; digit++)
+			elf->build_id[digit] =
+				"0123456789abcdef"[id[digit / 2] >> (digit % 2 ? 0 : 4) & 15];
+	}
+}
+
+static bool elf_read_segment(struct elf *elf, uint64_t offset, size_t size)
+{
+	uint8_t bytes[sizeof(Elf64_Phdr)];
+	struct cursor in = elf_read(elf, offset, bytes, size);
+	struct elf_segment *segment = &elf->segments.at[elf->segments.count++];
+
+	segment->type = cursor_u32(&in);
+	if (elf->wide)
+		segment->flags = cursor_u32(&in);
+	segment->offset = cursor_word(&in, elf->wide);
+	segment->address = cursor_word(&in, elf->wide);
+	cursor_word(&in, elf->wide); /* physical address */
+	segment->file_size = cursor_word(&in, elf->wide);
+	segment->memory_size = cursor_word(&in, elf->wide);
+	if (!elf->wide)
+		segment->flags = cursor_u32(&in);
+	if (segment->type == PT_NOTE)
+		elf_read_build_id(elf, segment->offset, segment->file_size);
+	return !in.failed;
+}
+
+bool elf_open(struct elf *elf, const struct source *source, struct error *error)
+{
+	uint8_t bytes[sizeof(Elf64_Ehdr)];
+	struct elf_section section;
+
+	*elf = (struct elf){ .source = source };
+	if (!source_read(source, 0, bytes, EI_NIDENT) || memcmp(bytes, ELFMAG, SELFMAG) != 0)
+		return fail(error, "it is not an ELF file");
+	elf->wide = bytes[EI_CLASS] == ELFCLASS64;
+	elf->big_endian = bytes[EI_DATA] == ELFDATA2MSB;
+	if ((!elf->wide && bytes[EI_CLASS] != ELFCLASS32) ||
+	    (!elf->big_endian && bytes[EI_DATA] != ELFDATA2LSB))
+		return fail(error, "its ELF class or byte order is unknown");
+
+	struct cursor in = elf_read(elf, 0, bytes, elf->wide ? sizeof(bytes) : sizeof(Elf32_Ehdr));
+
+	cursor_bytes(&in, EI_NIDENT);
+	elf->type = cursor_u16(&in);
+	elf->machine = cursor_u16(&in);
+	cursor_u32(&in); /* version */
+	elf->entry = cursor_word(&in, elf->wide);
+	uint64_t offset = cursor_word(&in, elf->wide);
+
+	elf->sections_offset = cursor_word(&in, elf->wide);
+	elf->flags = cursor_u32(&in);
+	cursor_u16(&in); /* this header's size */
+	uint32_t size = cursor_u16(&in), count = cursor_u16(&in);
+
+	elf->section_size = cursor_u16(&in);
+	elf->section_count = cursor_u16(&in);
+	elf->section_names = cursor_u16(&in);
+	elf_check_sections(elf, &count);
+	if (in.failed)
+		return fail(error, "its ELF header is cut short");
+
+	bool sound = !count || (size == (elf->wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)) &&
+				count <= ELF_MAX_SEGMENTS);
+
+	if (sound && !vec_reserve(&elf->segments, count))
+		return fail_memory(error);
+	for (uint64_t i = 0; sound && i < count; i++)
+		sound = elf_read_segment(elf, offset + i * size, size);
+	if (!sound) {
+		elf_close(elf);
+		return fail(error, "its program headers are damaged");
+	}
+	/* Linkers put notes among the first sections. */
+	for (uint32_t i = 1; i < 256 && !elf->build_id[0] && elf_read_section(elf, i, &section);
+	     i++)
+		if (section.type == SHT_NOTE)
+			elf_read_build_id(elf, section.offset, section.size);
+	return true;
+}
+
+void elf_close(struct elf *elf)
+{
+	vec_free(&elf->segments);
+}
+
+bool elf_address_of(const struct elf *elf, uint64_t offset, uint64_t *address)
+{
+	vec_each(segment, &elf->segments)
+		if (segment->type == PT_LOAD && offset - segment->offset < segment->file_size) {
+			*address = offset - segment->offset + segment->address;
+			return true;
+		}
+	return false;
+}
+
+bool elf_offset_of(const struct elf *elf, uint64_t address, uint64_t *offset)
+{
+	vec_each(segment, &elf->segments)
+		if (segment->type == PT_LOAD && address - segment->address < segment->file_size) {
+			*offset = address - segment->address + segment->offset;
+			return true;
+		}
+	return false;
+}
+
+const struct elf_segment *elf_find_segment(const struct elf *elf, uint32_t type)
+{
+	vec_each(segment, &elf->segments)
+		if (segment->type == type)
+			return segment;
+	return NULL;
+}
+
+/* Symbols. */
+
+enum {
+	ELF_SYMTAB,
+	ELF_DYNSYM,
+};
+
+struct elf_table {
+	uint64_t offset, count, names, names_size;
+};
+
+/* A symbol as the file has it. */
+struct elf_symbol {
+	uint32_t name;
+	uint16_t section;
+	uint8_t type, binding;
+	uint64_t address, size;
+};
+
+struct elf_extent {
+	uint32_t start, end; /* places; without a size, the end is that of the section */
+	unsigned index : 30, table : 1, sized : 1;
+};
+
+struct elf_symbols {
+	/* The next piece of the loading: it does a little, and sets the one after it. */
+	bool (*stage)(struct elf_symbols *, const struct elf *, struct error *);
+	bool ready;
+	uint32_t work;	/* done in this slice */
+	uint32_t next;	/* within the stage */
+	uint32_t round; /* the table being read, or the byte being sorted by */
+
+	struct elf_table tables[2];
+	uint64_t versions, section_indexes; /* offsets of the tables' side tables, or 0 */
+	uint64_t buckets, first_hashed;	    /* of the GNU hash table */
+	uint32_t bucket_count;
+	uint64_t init; /* DT_INIT */
+
+	VEC(struct elf_segment) spans; /* the segments that places count through */
+	struct elf_extent *extents, *spare;
+	uint32_t count;
+	uint32_t (*tallies)[256]; /* for each byte of a start */
+	uint32_t *reach;	  /* the farthest end of a sized symbol in each block */
+};
+
+static size_t elf_symbol_size(const struct elf *elf)
+{
+	return elf->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
+
+static struct elf_symbol elf_take_symbol(const struct elf *elf, struct cursor *in)
+{
+	struct elf_symbol symbol = { .name = cursor_u32(in) };
+
+	if (!elf->wide) {
+		symbol.address = cursor_u32(in);
+		symbol.size = cursor_u32(in);
+	}
+	uint8_t info = cursor_u8(in);
+
+	cursor_u8(in); /* visibility */
+	symbol.type = ELF32_ST_TYPE(info);
+	symbol.binding = ELF32_ST_BIND(info);
+	symbol.section = cursor_u16(in);
+	if (elf->wide) {
+		symbol.address = cursor_u64(in);
+		symbol.size = cursor_u64(in);
+	}
+	/* Bit 0 selects Thumb, MIPS16 or microMIPS. */
+	if (elf->machine == EM_ARM || elf->machine == EM_MIPS)
+		symbol.address &= ~UINT64_C(1);
+	return symbol;
+}
+
+static bool elf_read_name(const struct elf *elf, const struct elf_table *table, uint32_t name,
+			  char *text, size_t room)
+{
+	return name < table->names_size &&
+	       source_read_text(elf->source, table->names + name, table->names_size - name, text,
+				room) &&
+	       text[0];
+}
+
+/* Gives the place of an address, and returns how much of its segment is left: 0 if none has it. */
+static uint32_t elf_place(const struct elf_symbols *symbols, uint64_t address, uint32_t *place)
+{
+	uint64_t base = 0;
+
+	vec_each(span, &symbols->spans) {
+		uint64_t size = LESSER(span->memory_size, UINT32_MAX - base);
+		uint64_t distance = address - span->address;
+
+		if (distance < size) {
+			*place = (uint32_t)(base + distance);
+			return (uint32_t)(size - distance);
+		}
+		base += size;
+	}
+	return 0;
+}
+
+/* How far a symbol that is code can reach; 0 for any other. */
+static uint64_t elf_code_size(struct elf_symbols *symbols, const struct elf *elf,
+			      const struct elf_symbol *symbol, uint32_t index)
+{
+	bool function = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
+	uint32_t section_index = symbol->section;
+	struct elf_section section;
+	char name[2];
+
+	if (!symbol->name || section_index == SHN_UNDEF ||
+	    (!function && symbol->type != STT_NOTYPE))
+		return 0;
+	if (function && symbol->size)
+		return symbol->size;
+	/* With no section to end it, _init would cover the PLT and the static functions after it.
+	 */
+	if (!elf->section_count)
+		return function && symbol->address != symbols->init ? UINT64_MAX : 0;
+
+	symbols->work += ELF_READ_COST;
+	if (section_index == SHN_XINDEX && symbols->section_indexes && symbols->round == ELF_SYMTAB)
+		section_index = (uint32_t)elf_read_number(
+			elf, symbols->section_indexes + 4 * (uint64_t)index, 4);
+	else if (section_index >= SHN_LORESERVE)
+		return 0;
+	if (!elf_read_section(elf, section_index, &section) || !(section.flags & SHF_EXECINSTR) ||
+	    symbol->address - section.address >= section.size)
+		return 0;
+	/* Mapping symbols ($a, $t, $d, $x) and the assembler's own labels (.L) name nothing. */
+	if (!function &&
+	    (!elf_read_name(elf, &symbols->tables[symbols->round], symbol->name, name, 2) ||
+	     name[0] == '$' || name[0] == '.'))
+		return 0;
+	return symbol->size ? symbol->size : section.address + section.size - symbol->address;
+}
+
+/* A stable radix sort by start, from the lowest byte up. Its last round fills `reach`. */
+static bool elf_sort(struct elf_symbols *symbols, const struct elf *elf, struct error *error)
+{
+	uint32_t *slots = symbols->tallies[symbols->round];
+	uint32_t end = LESSER(symbols->count, symbols->next + ELF_BATCH);
+
+	(void)elf, (void)error;
+	for (uint32_t digit = 0, sum = 0; !symbols->next && digit < 256; digit++) {
+		sum += slots[digit];
+		slots[digit] = sum - slots[digit];
+	}
+	for (; symbols->next < end; symbols->next++) {
+		struct elf_extent extent = symbols->extents[symbols->next];
+		uint32_t to = slots[extent.start >> 8 * symbols->round & 255]++;
+
+		symbols->spare[to] = extent;
+		if (symbols->round == 3 && extent.sized &&
+		    extent.end > symbols->reach[to / ELF_BLOCK])
+			symbols->reach[to / ELF_BLOCK] = extent.end;
+	}
+	symbols->work += ELF_BATCH;
+	if (end == symbols->count) {
+		struct elf_extent *sorted = symbols->spare;
+
+		symbols->spare = symbols->extents;
+		symbols->extents = sorted;
+		symbols->next = 0;
+		symbols->ready = ++symbols->round == 4;
+	}
+	return true;
+}
+
+static bool elf_start_sort(struct elf_symbols *symbols, const struct elf *elf, struct error *error)
+{
+	size_t size = (symbols->count + 1) * sizeof(struct elf_extent);
+	struct elf_extent *fitted = mem_resize(symbols->extents, size);
+
+	if (fitted)
+		symbols->extents = fitted;
+	symbols->spare = mem_resize(NULL, size);
+	symbols->reach = mem_alloc((symbols->count / ELF_BLOCK + 1) * sizeof(uint32_t));
+	if (!fitted || !symbols->spare || !symbols->reach)
+		return fail_memory(error);
+	if (!symbols->count && elf->sections_offset && !elf->section_count)
+		return fail(error, "its section headers are damaged or cut off");
+	symbols->round = 0;
+	symbols->stage = elf_sort;
+	return true;
+}
+
+static bool elf_gather(struct elf_symbols *symbols, const struct elf *elf, struct error *error)
+{
+	const struct elf_table *table = &symbols->tables[symbols->round];
+	uint8_t bytes[ELF_BATCH * sizeof(Elf64_Sym)];
+	size_t size = elf_symbol_size(elf);
+	struct cursor in = elf_read(elf, table->offset + symbols->next * size, bytes,
+				    (size_t)LESSER(table->count - symbols->next, ELF_BATCH) * size);
+
+	if (in.failed)
+		return fail(error, "its symbol table can't be read");
+	for (; in.left; symbols->next++) {
+		struct elf_symbol symbol = elf_take_symbol(elf, &in);
+		struct elf_extent extent = { .index = symbols->next,
+					     .table = symbols->round,
+					     .sized = symbol.size != 0 };
+		uint32_t left = elf_place(symbols, symbol.address, &extent.start);
+		uint64_t length = left ? elf_code_size(symbols, elf, &symbol, symbols->next) : 0;
+
+		if (!length)
+			continue;
+		extent.end = extent.start + (uint32_t)LESSER(length, left);
+		symbols->extents[symbols->count++] = extent;
+		for (int byte = 0; byte < 4; byte++)
+			symbols->tallies[byte][extent.start >> 8 * byte & 255]++;
+	}
+	symbols->work += 4 * ELF_BATCH;
+	if (symbols->next == table->count) {
+		symbols->next = 0;
+		if (++symbols->round == COUNT_OF(symbols->tables))
+			symbols->stage = elf_start_sort;
+	}
+	return true;
+}
+
+static bool elf_start_gather(struct elf_symbols *symbols, const struct elf *elf,
+			     struct error *error)
+{
+	size_t most = 1;
+
+	for (size_t i = 0; i < COUNT_OF(symbols->tables); i++) {
+		const struct elf_table *table = &symbols->tables[i];
+
+		if (table->count > ELF_MAX_SYMBOLS)
+			return fail(error, "it claims more than %d symbols", ELF_MAX_SYMBOLS);
+		if (!elf_holds(elf, table->offset, table->count * elf_symbol_size(elf)) ||
+		    !elf_holds(elf, table->names, table->names_size))
+			return fail(error, "its symbol table lies outside the file");
+		most += (size_t)table->count;
+	}
+	vec_each(segment, &elf->segments)
+		if (segment->type == PT_LOAD && segment->flags & PF_X &&
+		    symbols->spans.count < ELF_MAX_SPANS && !vec_add(&symbols->spans, *segment))
+			return fail_memory(error);
+	/* Not zeroed, so the pages that no symbol needs are never touched. */
+	symbols->extents = mem_resize(NULL, most * sizeof(struct elf_extent));
+	symbols->tallies = mem_alloc(4 * sizeof(*symbols->tallies));
+	symbols->next = 0;
+	symbols->stage = elf_gather;
+	return (symbols->extents && symbols->tallies) || fail_memory(error);
+}
+
+/*
+ * A GNU hash table has no count of symbols. The last one ends the chain that starts latest, and
+ * bit 0 marks the end of a chain.
+ */
+static bool elf_count_hashed(struct elf_symbols *symbols, const struct elf *elf,
+			     struct error *error)
+{
+	uint64_t *count = &symbols->tables[ELF_DYNSYM].count;
+	uint64_t chains = symbols->buckets + 4 * (uint64_t)symbols->bucket_count;
+
+	symbols->work += ELF_READ_COST / 4;
+	if (symbols->next < symbols->bucket_count) {
+		uint64_t first =
+			elf_read_number(elf, symbols->buckets + 4 * (uint64_t)symbols->next++, 4);
+
+		*count = GREATER(*count, first);
+		return true;
+	}
+	uint64_t link = chains + 4 * (*count - symbols->first_hashed);
+
+	if (!*count)
+		symbols->stage = elf_start_gather;
+	else if (*count < symbols->first_hashed || *count > ELF_MAX_SYMBOLS ||
+		 !elf_holds(elf, link, 4))
+		return fail(error, "its hash table is damaged");
+	else if (++*count, elf_read_number(elf, link, 4) & 1)
+		symbols->stage = elf_start_gather;
+	return true;
+}
+
+/* Finds .dynsym as the dynamic linker does. */
+static bool elf_scan_dynamic(struct elf_symbols *symbols, const struct elf *elf,
+			     struct error *error)
+{
+	const struct elf_segment *dynamic = elf_find_segment(elf, PT_DYNAMIC);
+	struct elf_table table = { 0 };
+	uint64_t hash = 0, gnu_hash = 0;
+	size_t word = elf->wide ? 8 : 4;
+
+	for (uint64_t i = 0; dynamic && i < LESSER(dynamic->file_size / 2 / word, ELF_MAX_TAGS);
+	     i++) {
+		uint64_t tag = elf_read_number(elf, dynamic->offset + 2 * i * word, word);
+		uint64_t value = elf_read_number(elf, dynamic->offset + (2 * i + 1) * word, word);
+		uint64_t *offset = tag == DT_SYMTAB	? &table.offset
+				   : tag == DT_STRTAB	? &table.names
+				   : tag == DT_HASH	? &hash
+				   : tag == DT_GNU_HASH ? &gnu_hash
+				   : tag == DT_VERSYM	? &symbols->versions
+							: NULL;
+
+		if (tag == DT_NULL)
+			break;
+		if (offset)
+			elf_offset_of(elf, value, offset);
+		else if (tag == DT_STRSZ)
+			table.names_size = value;
+		else if (tag == DT_INIT)
+			symbols->init = value;
+		else if (tag == DT_MIPS_SYMTABNO && elf->machine == EM_MIPS)
+			table.count = value;
+	}
+	symbols->stage = elf_start_gather;
+	if (!table.offset || !table.names)
+		return true;
+	if (hash) {
+		size_t size = elf->machine == EM_S390 ? word : 4;
+
+		table.count = elf_read_number(elf, hash + size, size);
+	} else if (gnu_hash && !table.count) {
+		symbols->bucket_count = (uint32_t)elf_read_number(elf, gnu_hash, 4);
+		symbols->first_hashed = elf_read_number(elf, gnu_hash + 4, 4);
+		symbols->buckets = gnu_hash + 16 + word * elf_read_number(elf, gnu_hash + 8, 4);
+		symbols->next = 0;
+		symbols->stage = elf_count_hashed;
+	}
+	symbols->tables[ELF_DYNSYM] = table;
+	return symbols->bucket_count <= ELF_MAX_SYMBOLS || fail(error, "its hash table is damaged");
+}
+
+static bool elf_scan_section(struct elf_symbols *symbols, const struct elf *elf,
+			     struct error *error)
+{
+	struct elf_section section, names;
+
+	symbols->work += ELF_READ_COST / 2;
+	if (!elf_read_section(elf, symbols->next++, &section)) {
+		symbols->stage =
+			symbols->tables[ELF_DYNSYM].count ? elf_start_gather : elf_scan_dynamic;
+	} else if (section.type == SHT_GNU_versym) {
+		symbols->versions = section.offset;
+	} else if (section.type == SHT_SYMTAB_SHNDX) {
+		symbols->section_indexes = section.offset;
+	} else if (section.type == SHT_SYMTAB || section.type == SHT_DYNSYM) {
+		if (section.entry_size != elf_symbol_size(elf) ||
+		    !elf_read_section(elf, section.link, &names) || names.type != SHT_STRTAB)
+			return fail(error, "its symbol table is damaged");
+		symbols->tables[section.type == SHT_DYNSYM] =
+			(struct elf_table){ section.offset, section.size / elf_symbol_size(elf),
+					    names.offset, names.size };
+	}
+	return true;
+}
+
+struct elf_symbols *elf_symbols_create(void)
+{
+	struct elf_symbols *symbols = mem_alloc(sizeof(*symbols));
+
+	if (symbols)
+		symbols->stage = elf_scan_section;
+	return symbols;
+}
+
+enum step elf_symbols_load(struct elf_symbols *symbols, const struct elf *elf, struct error *error)
+{
+	for (symbols->work = 0; symbols->stage && !symbols->ready;) {
+		if (symbols->work >= ELF_SLICE)
+			return STEP_AGAIN;
+		if (!symbols->stage(symbols, elf, error))
+			symbols->stage = NULL;
+	}
+	mem_free(symbols->spare);
+	mem_free(symbols->tallies);
+	symbols->spare = NULL;
+	symbols->tallies = NULL;
+	if (symbols->ready)
+		return STEP_DONE;
+	mem_free(symbols->extents);
+	symbols->extents = NULL;
+	return STEP_FAILED;
+}
+
+void elf_symbols_destroy(struct elf_symbols *symbols)
+{
+	if (!symbols)
+		return;
+	vec_free(&symbols->spans);
+	mem_free(symbols->extents);
+	mem_free(symbols->spare);
+	mem_free(symbols->tallies);
+	mem_free(symbols->reach);
+	mem_free(symbols);
+}
+
+/* How many symbols start at or before a place. */
+static uint32_t elf_count_up_to(const struct elf_symbols *symbols, uint32_t place)
+{
+	uint32_t low = 0, high = symbols->count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (symbols->extents[middle].start <= place)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Of the sized symbols that hold a place, one that starts last. */
+static const struct elf_extent *elf_sized_holder(const struct elf_symbols *symbols, uint32_t place)
+{
+	for (uint32_t i = elf_count_up_to(symbols, place); i-- > 0;) {
+		if (symbols->reach[i / ELF_BLOCK] <= place)
+			i -= i % ELF_BLOCK;
+		else if (symbols->extents[i].sized && symbols->extents[i].end > place)
+			return &symbols->extents[i];
+	}
+	return NULL;
+}
+
+static const struct elf_extent *elf_holder(const struct elf_symbols *symbols, uint32_t place)
+{
+	const struct elf_extent *holder = elf_sized_holder(symbols, place);
+	uint32_t before = elf_count_up_to(symbols, place);
+
+	if (holder || !before)
+		return holder;
+	/* A symbol without a size that lies within a sized one is only a label of it. */
+	holder = &symbols->extents[before - 1];
+	return holder->end > place && !elf_sized_holder(symbols, holder->start) ? holder : NULL;
+}
+
+struct elf_alias {
+	const struct elf_table *table;
+	uint32_t name, merit;
+	char text[128]; /* enough of the name to tell aliases apart */
+};
+
+/* The name that a caller would write has the most merit: `read`, not `__read` or `__libc_read`. */
+static bool elf_read_alias(const struct elf_symbols *symbols, const struct elf *elf,
+			   const struct elf_extent *extent, struct elf_alias *alias)
+{
+	uint8_t bytes[sizeof(Elf64_Sym)];
+	uint64_t index = extent->index;
+	size_t size = elf_symbol_size(elf);
+
+	alias->table = &symbols->tables[extent->table];
+	struct cursor in = elf_read(elf, alias->table->offset + index * size, bytes, size);
+	struct elf_symbol symbol = elf_take_symbol(elf, &in);
+
+	alias->name = symbol.name;
+	if (in.failed ||
+	    !elf_read_name(elf, alias->table, symbol.name, alias->text, sizeof(alias->text)))
+		return false;
+
+	/* An old version is name@V in .symtab, and has its top bit set in the table of versions. */
+	uint32_t length = (uint32_t)strcspn(alias->text, "@");
+	bool old = alias->text[length] && alias->text[length + 1] != '@';
+
+	if (extent->table == ELF_DYNSYM && symbols->versions)
+		old = elf_read_number(elf, symbols->versions + 2 * index, 2) >> 15;
+	alias->text[length] = '\0';
+	uint32_t underscores = (uint32_t)strspn(alias->text, "_");
+
+	alias->merit = (symbol.type != STT_NOTYPE) << 15 | (symbol.binding != STB_LOCAL) << 14 |
+		       (3 - LESSER(underscores, 3)) << 12 | !old << 11 |
+		       (!old && extent->table == ELF_DYNSYM) << 10 |
+		       (symbol.binding != STB_WEAK) << 9 | (255 - length);
+	return length > 0;
+}
+
+bool elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf, uint64_t address,
+		      uint64_t *start, char *name, size_t room)
+{
+	struct elf_alias best = { 0 }, alias;
+	uint32_t place;
+
+	if (!symbols->ready || !elf_place(symbols, address, &place))
+		return false;
+	const struct elf_extent *holder = elf_holder(symbols, place);
+
+	if (!holder)
+		return false;
+
+	/* Of those that start together, the innermost and the unsized are names for one thing. */
+	uint32_t end = elf_count_up_to(symbols, holder->start), first = end;
+
+	while (first && end - first < ELF_MAX_ALIASES &&
+	       symbols->extents[first - 1].start == holder->start) {
+		const struct elf_extent *extent = &symbols->extents[--first];
+
+		if (extent->sized && extent->end > place && extent->end < holder->end)
+			holder = extent;
+	}
+	for (uint32_t i = first; i < end; i++) {
+		const struct elf_extent *extent = &symbols->extents[i];
+
+		if ((!extent->sized || extent->end == holder->end) &&
+		    elf_read_alias(symbols, elf, extent, &alias) &&
+		    (alias.merit > best.merit ||
+		     (alias.merit == best.merit && strcmp(alias.text, best.text) < 0)))
+			best = alias;
+	}
+	if (!best.table || !elf_read_name(elf, best.table, best.name, name, room))
+		return false;
+	name[strcspn(name, "@")] = '\0';
+	*start = address - (place - holder->start);
+	return true;
+}
