@@ -215,29 +215,38 @@ void elf_close(struct elf *elf)
 
 bool elf_address_of(const struct elf *elf, uint64_t offset, uint64_t *address)
 {
-	vec_each(segment, &elf->segments)
+	for (size_t i = 0; i < elf->segments.count; i++) {
+		const struct elf_segment *segment = &elf->segments.at[i];
+
 		if (segment->type == PT_LOAD && offset - segment->offset < segment->file_size) {
 			*address = offset - segment->offset + segment->address;
 			return true;
 		}
+	}
 	return false;
 }
 
 bool elf_offset_of(const struct elf *elf, uint64_t address, uint64_t *offset)
 {
-	vec_each(segment, &elf->segments)
+	for (size_t i = 0; i < elf->segments.count; i++) {
+		const struct elf_segment *segment = &elf->segments.at[i];
+
 		if (segment->type == PT_LOAD && address - segment->address < segment->file_size) {
 			*offset = address - segment->address + segment->offset;
 			return true;
 		}
+	}
 	return false;
 }
 
 const struct elf_segment *elf_find_segment(const struct elf *elf, uint32_t type)
 {
-	vec_each(segment, &elf->segments)
+	for (size_t i = 0; i < elf->segments.count; i++) {
+		const struct elf_segment *segment = &elf->segments.at[i];
+
 		if (segment->type == type)
 			return segment;
+	}
 	return NULL;
 }
 
@@ -329,7 +338,9 @@ static uint32_t elf_place(const struct elf_symbols *symbols, uint64_t address, u
 {
 	uint64_t base = 0;
 
-	vec_each(span, &symbols->spans) {
+	for (size_t i = 0; i < symbols->spans.count; i++) {
+		const struct elf_segment *span = &symbols->spans.at[i];
+
 		uint64_t size = LESSER(span->memory_size, UINT32_MAX - base);
 		uint64_t distance = address - span->address;
 
@@ -477,10 +488,13 @@ static bool elf_start_gather(struct elf_symbols *symbols, const struct elf *elf,
 			return fail(error, "its symbol table lies outside the file");
 		most += (size_t)table->count;
 	}
-	vec_each(segment, &elf->segments)
+	for (size_t i = 0; i < elf->segments.count; i++) {
+		const struct elf_segment *segment = &elf->segments.at[i];
+
 		if (segment->type == PT_LOAD && segment->flags & PF_X &&
 		    symbols->spans.count < ELF_MAX_SPANS && !vec_add(&symbols->spans, *segment))
 			return fail_memory(error);
+	}
 	/* Not zeroed, so the pages that no symbol needs are never touched. */
 	symbols->extents = mem_resize(NULL, most * sizeof(struct elf_extent));
 	symbols->tallies = mem_alloc(4 * sizeof(*symbols->tallies));
