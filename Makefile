@@ -91,7 +91,7 @@ test:
 	@$(MAKE) --no-print-directory check
 
 # The tests, with whatever is installed. TESTS holds patterns that choose among them.
-check: all lib unit
+check: all unit
 	$(TEST_ENV) python3 tests/run.py $(TESTS)
 
 test-sanitized:
