@@ -748,8 +748,9 @@ bool elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf, 
 		if (extent->sized && extent->end > place && extent->end < holder->end)
 			holder = extent;
 	}
-	for (uint32_t i = first; i < end; i++) {
-		const struct elf_extent *extent = &symbols->extents[i];
+	/* The holder has a turn of its own, since a crowd may leave it out. */
+	for (uint32_t i = first; i <= end; i++) {
+		const struct elf_extent *extent = i < end ? &symbols->extents[i] : holder;
 
 		if ((!extent->sized || extent->end == holder->end) &&
 		    elf_read_alias(symbols, elf, extent, &alias) &&

@@ -54,7 +54,10 @@ struct elf_symbols;
 struct elf_symbols *elf_symbols_create(void);
 /* Does a slice of the loading, about a millisecond's worth. After a failure nothing is found. */
 enum step elf_symbols_load(struct elf_symbols *symbols, const struct elf *elf, struct error *error);
-/* The function that holds `address`: its start, and its name without a version, cut to fit. */
+/*
+ * The innermost function that holds `address`: its start, and its most public name without a
+ * version, cut to fit. Functions may nest, so two of them can have one start.
+ */
 bool elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf, uint64_t address,
 		      uint64_t *start, char *name, size_t room);
 void elf_symbols_destroy(struct elf_symbols *symbols);
