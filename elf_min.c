@@ -16,6 +16,7 @@
 #define ELF_MAX_SYMBOLS (1 << 22) /* of one table */
 #define ELF_MAX_TAGS 1024	  /* of the dynamic segment */
 #define ELF_MAX_NOTES 16	  /* of one segment or section */
+#define ELF_NOTES_WITHIN 64	  /* linkers put them among the first segments and sections */
 #define ELF_MAX_SPANS 64	  /* executable segments */
 #define ELF_MAX_ALIASES 64	  /* that one lookup compares */
 
@@ -149,7 +150,7 @@ static bool elf_read_segment(struct elf *elf, uint64_t offset, size_t size)
 	segment->memory_size = cursor_word(&in, elf->wide);
 	if (!elf->wide)
 		segment->flags = cursor_u32(&in);
-	if (segment->type == PT_NOTE)
+	if (segment->type == PT_NOTE && elf->segments.count <= ELF_NOTES_WITHIN)
 		elf_read_build_id(elf, segment->offset, segment->file_size);
 	return !in.failed;
 }
@@ -200,9 +201,8 @@ bool elf_open(struct elf *elf, const struct source *source, struct error *error)
 		elf_close(elf);
 		return fail(error, "its program headers are damaged");
 	}
-	/* Linkers put notes among the first sections. */
-	for (uint32_t i = 1; i < 256 && !elf->build_id[0] && elf_read_section(elf, i, &section);
-	     i++)
+	for (uint32_t i = 1;
+	     i < ELF_NOTES_WITHIN && !elf->build_id[0] && elf_read_section(elf, i, &section); i++)
 		if (section.type == SHT_NOTE)
 			elf_read_build_id(elf, section.offset, section.size);
 	return true;
@@ -521,15 +521,17 @@ static bool elf_count_hashed(struct elf_symbols *symbols, const struct elf *elf,
 		*count = GREATER(*count, first);
 		return true;
 	}
-	uint64_t link = chains + 4 * (*count - symbols->first_hashed);
+	if (*count) {
+		uint64_t link = chains + 4 * (*count - symbols->first_hashed);
 
-	if (!*count)
-		symbols->stage = elf_start_gather;
-	else if (*count < symbols->first_hashed || *count > ELF_MAX_SYMBOLS ||
-		 !elf_holds(elf, link, 4))
-		return fail(error, "its hash table is damaged");
-	else if (++*count, elf_read_number(elf, link, 4) & 1)
-		symbols->stage = elf_start_gather;
+		if (*count < symbols->first_hashed || *count > ELF_MAX_SYMBOLS ||
+		    !elf_holds(elf, link, 4))
+			return fail(error, "its hash table is damaged");
+		++*count;
+		if (!(elf_read_number(elf, link, 4) & 1))
+			return true;
+	}
+	symbols->stage = elf_start_gather;
 	return true;
 }
 
@@ -546,17 +548,19 @@ static bool elf_scan_dynamic(struct elf_symbols *symbols, const struct elf *elf,
 	     i++) {
 		uint64_t tag = elf_read_number(elf, dynamic->offset + 2 * i * word, word);
 		uint64_t value = elf_read_number(elf, dynamic->offset + (2 * i + 1) * word, word);
-		uint64_t *offset = tag == DT_SYMTAB	? &table.offset
-				   : tag == DT_STRTAB	? &table.names
-				   : tag == DT_HASH	? &hash
-				   : tag == DT_GNU_HASH ? &gnu_hash
-				   : tag == DT_VERSYM	? &symbols->versions
-							: NULL;
 
 		if (tag == DT_NULL)
 			break;
-		if (offset)
-			elf_offset_of(elf, value, offset);
+		if (tag == DT_SYMTAB)
+			elf_offset_of(elf, value, &table.offset);
+		else if (tag == DT_STRTAB)
+			elf_offset_of(elf, value, &table.names);
+		else if (tag == DT_HASH)
+			elf_offset_of(elf, value, &hash);
+		else if (tag == DT_GNU_HASH)
+			elf_offset_of(elf, value, &gnu_hash);
+		else if (tag == DT_VERSYM)
+			elf_offset_of(elf, value, &symbols->versions);
 		else if (tag == DT_STRSZ)
 			table.names_size = value;
 		else if (tag == DT_INIT)

@@ -136,7 +136,8 @@ class Shapes(ElfCase):
     def test_segments_may_lie_more_than_4_gib_apart(self):
         source = self.scratch / "far.s"
         source.write_text(
-            '.type near, %function\nnear: nop\n.section .far, "ax"\n.type far, %function\nfar: nop\n'
+            '.type near, %function\nnear: nop\n'
+            '.section .far, "ax"\n.type far, %function\nfar: nop\n'
         )
         path = self.link("x86_64", "-Wl,--section-start=.far=0x700000000", source=source)
         near, far = self.address(path, "near"), 0x700000000
@@ -174,7 +175,7 @@ class SystemFiles(ElfCase):
             for address in addresses[first:end]:
                 holders[address].add((name, at))
         sized_names = {(name, at) for at, _, name in sized}
-        for address, found in zip(addresses, self.look_up(asked or path, addresses)):
+        for address, found in zip(addresses, self.look_up(asked or path, addresses), strict=True):
             if holders[address]:
                 self.assertIn(found, holders[address], f"at {address:#x}")
             else:
