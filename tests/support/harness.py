@@ -29,6 +29,8 @@ import time
 import unittest
 from pathlib import Path
 
+from support import independent_reader
+
 ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "tests" / "workloads"
 BUILD = Path(os.environ.get("BUILD") or ROOT / "build").resolve()
@@ -166,6 +168,23 @@ def wait_until(condition, what, seconds=20):
         time.sleep(0.005)
 
 
+def wait_for_attach(recorder):
+    """Attaching goes on in slices after the first block: wait until no more events are opened."""
+
+    def events():
+        links = []
+        with contextlib.suppress(OSError):
+            for link in Path(f"/proc/{recorder.pid}/fd").iterdir():
+                with contextlib.suppress(OSError):
+                    links.append(os.readlink(link))
+        return links.count("anon_inode:[perf_event]")
+
+    before = None
+    while (now := events()) != before:
+        before = now
+        time.sleep(0.05)
+
+
 def read_line(process, seconds=20):
     """The next line that a started process prints, without its newline."""
     line = b""
@@ -245,6 +264,11 @@ class Recording:
     @functools.cached_property
     def info(self):
         return json.loads(self.read("info", "--json"))
+
+    @functools.cached_property
+    def contents(self):
+        """The head, tail, tasks, losses and notes, as the independent reader sees them."""
+        return independent_reader.read(self.path)
 
 
 class Case(unittest.TestCase):
@@ -339,6 +363,7 @@ class Case(unittest.TestCase):
         wait_until(lambda: started() or recorder.poll() is not None, "the recorder to start")
         if not started():
             self.fail(f"the recorder did not start: {self.finish(recorder, None).stderr}")
+        wait_for_attach(recorder)
         return recorder
 
     def finish_recording(self, recorder, status=0):
