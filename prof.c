@@ -26,7 +26,20 @@
 
 #include "src/format/schema.c"
 
+#include "src/read/input.c"
+#include "src/read/rows.c"
+#include "src/read/objects.c"
+#include "src/read/heading.c"
+#include "src/read/reader.c"
+
+#include "src/view/output.c"
+#include "src/view/profile.c"
+#include "src/view/report.c"
+#include "src/view/script.c"
+#include "src/view/info.c"
+
 #include "src/cli/command.c"
+#include "src/cli/readers.c"
 
 int main(void)
 {

@@ -1,0 +1,258 @@
+#include "input.h"
+
+#include "../base/sys.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#define INPUT_CHUNK (32 * KIB)
+#define GZIP_MAGIC "\x1f\x8b\x08"
+#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
+
+/* A damaged member can run on into its neighbours, so this much of it is kept to search again. */
+#define MEMBER_KEPT MIB
+/* How far to look for the first block, and for a later one in inflated bytes. */
+#define FIRST_BLOCK_WITHIN MIB
+#define NEXT_BLOCK_WITHIN (256 * MIB)
+
+static bool layer_starts_with(struct input *input, size_t level, const char *magic);
+static bool layer_need(struct input *input, size_t level, size_t size);
+
+static size_t layer_left(const struct input_layer *layer)
+{
+	return layer->data.count - layer->at;
+}
+
+static bool input_fail_memory(struct input *input)
+{
+	input->failed = true;
+	return fail_memory(input->error);
+}
+
+/* Keeps the time spent on false starts in proportion to the input. */
+static bool input_may_repeat(struct input *input, size_t size)
+{
+	if (input->repeated > 8 * input->fresh)
+		return false;
+	input->repeated += size;
+	return true;
+}
+
+static size_t input_read_file(struct input *input, uint8_t *buffer)
+{
+	ssize_t got;
+
+	while ((got = sys_read(input->fd, buffer, INPUT_CHUNK)) == -EAGAIN)
+		poll(&(struct pollfd){ .fd = input->fd, .events = POLLIN }, 1, -1);
+	input->layers[0].ended = got <= 0;
+	if (got >= 0)
+		return (size_t)got;
+	input->failed = true;
+	fail(input->error, "can't read %s: %s", input->name, strerror((int)-got));
+	advise(input->error,
+	       got == -EISDIR ? "name a recording in that folder" : "copy the recording again");
+	return 0;
+}
+
+/* Layers fill themselves from the one below, so the recursion is at most INPUT_LAYERS deep. */
+/* NOLINTBEGIN(misc-no-recursion) */
+static size_t input_inflate(struct input *input, size_t level, uint8_t *buffer)
+{
+	struct input_layer *layer = &input->layers[level], *below = layer - 1;
+	z_stream *inflater = &layer->inflater;
+
+	if (!layer->in_member) {
+		layer->ended = !layer_starts_with(input, level - 1, GZIP_MAGIC);
+		if (layer->ended)
+			return 0;
+		layer->in_member = true;
+		inflateReset(inflater);
+	}
+	inflater->next_in = below->data.at + below->at;
+	inflater->avail_in = (uInt)layer_left(below);
+	inflater->next_out = buffer;
+	inflater->avail_out = INPUT_CHUNK;
+
+	int result = inflate(inflater, Z_SYNC_FLUSH);
+	size_t used = layer_left(below) - inflater->avail_in;
+
+	below->at += used;
+	below->member = LESSER(below->member + used, MEMBER_KEPT);
+	if (result == Z_STREAM_END) {
+		layer->in_member = false;
+		below->member = 0;
+	} else if (result == Z_MEM_ERROR) {
+		input_fail_memory(input);
+	} else if (result != Z_OK && (result != Z_BUF_ERROR || !layer_need(input, level - 1, 1))) {
+		if (below->member && input_may_repeat(input, below->member))
+			below->at -= below->member - 1;
+		below->member = 0;
+		layer->ended = input->saw_junk = true;
+	}
+	return INPUT_CHUNK - inflater->avail_out;
+}
+
+/* Whether `size` bytes can be had. It waits for no more than those, and may move the data. */
+static bool layer_need(struct input *input, size_t level, size_t size)
+{
+	struct input_layer *layer = &input->layers[level];
+
+	while (layer_left(layer) < size && !layer->ended && !input->failed) {
+		size_t spent = layer->at - layer->member;
+
+		if (spent > layer->data.count / 2) {
+			layer->data.count -= spent;
+			layer->at -= spent;
+			memmove(layer->data.at, layer->data.at + spent, layer->data.count);
+		}
+		if (!vec_reserve(&layer->data, INPUT_CHUNK))
+			return input_fail_memory(input);
+
+		uint8_t *end = layer->data.at + layer->data.count;
+		size_t got = level ? input_inflate(input, level, end) : input_read_file(input, end);
+
+		layer->data.count += got;
+		input->fresh += got;
+	}
+	return layer_left(layer) >= size && !input->failed;
+}
+
+static bool layer_starts_with(struct input *input, size_t level, const char *magic)
+{
+	const struct input_layer *layer = &input->layers[level];
+
+	return layer_need(input, level, strlen(magic)) &&
+	       memcmp(layer->data.at + layer->at, magic, strlen(magic)) == 0;
+}
+/* NOLINTEND(misc-no-recursion) */
+
+static void *inflater_alloc(void *context, uInt count, uInt size)
+{
+	(void)context;
+	return mem_alloc((size_t)count * size);
+}
+
+static void inflater_free(void *context, void *block)
+{
+	(void)context;
+	mem_free(block);
+}
+
+static void input_push_layer(struct input *input)
+{
+	struct input_layer *layer = &input->layers[++input->top];
+
+	layer->data.count = layer->at = layer->member = 0;
+	layer->ended = layer->in_member = false;
+	if (layer->inflater_made)
+		return;
+	layer->inflater = (z_stream){ .zalloc = inflater_alloc, .zfree = inflater_free };
+	layer->inflater_made = inflateInit2(&layer->inflater, GZIP_WINDOW_BITS) == Z_OK;
+	if (!layer->inflater_made)
+		input_fail_memory(input);
+}
+
+static bool input_take_block(struct input *input, struct block_frame *frame, struct cursor *payload)
+{
+	struct input_layer *layer = &input->layers[input->top];
+
+	if (!layer_need(input, input->top, PROF_FRAME_SIZE) ||
+	    !block_frame_parse(frame, layer->data.at + layer->at))
+		return false;
+	input->saw_frame = true;
+	if (frame->size > PROF_MAX_BLOCK_SIZE ||
+	    !layer_need(input, input->top, PROF_FRAME_SIZE + frame->size) ||
+	    !input_may_repeat(input, frame->size))
+		return false;
+
+	const uint8_t *line = layer->data.at + layer->at;
+
+	if (block_frame_crc(line, line + PROF_FRAME_SIZE, frame->size) != frame->crc)
+		return false;
+	*payload = cursor_over(line + PROF_FRAME_SIZE, frame->size, false);
+	layer->at += PROF_FRAME_SIZE + frame->size;
+	input->saw_block = true;
+	input->skipped = 0;
+	return true;
+}
+
+/* Steps to the next byte that could open a block or a member. */
+static void input_skip(struct input *input)
+{
+	struct input_layer *layer = &input->layers[input->top];
+	const uint8_t *data = layer->data.at;
+
+	do {
+		input->saw_junk |= data[layer->at++] != 0;
+		input->skipped += input->top || !input->saw_block;
+	} while (layer_left(layer) && data[layer->at] != PROF_MAGIC[0] &&
+		 data[layer->at] != GZIP_MAGIC[0]);
+}
+
+static bool input_refuse(struct input *input, const char *what, const char *remedy)
+{
+	input->failed = true;
+	fail(input->error, "%s %s", input->name, what);
+	return advise(input->error, "%s", remedy);
+}
+
+bool input_next(struct input *input, struct block_frame *frame, struct cursor *payload)
+{
+	while (input->skipped < (input->saw_block ? NEXT_BLOCK_WITHIN : FIRST_BLOCK_WITHIN)) {
+		if (!layer_need(input, input->top, 1)) {
+			if (!input->top || input->failed)
+				break;
+			input->top--;
+		} else if (input->top + 1 < INPUT_LAYERS &&
+			   layer_starts_with(input, input->top, GZIP_MAGIC)) {
+			input_push_layer(input);
+		} else if (input_take_block(input, frame, payload)) {
+			return true;
+		} else if (!input->saw_block && !input->skipped &&
+			   (layer_starts_with(input, input->top, "PERFILE2") ||
+			    layer_starts_with(input, input->top, "2ELIFREP"))) {
+			return input_refuse(input, "is a perf.data file, not a recording of prof",
+					    "read it with: perf report -i FILE");
+		} else {
+			input_skip(input);
+		}
+	}
+	if (input->failed || input->saw_block)
+		return false;
+	if (!input->fresh)
+		return input_refuse(input, "is empty", "record again: prof -a -d 10");
+	if (input->saw_frame)
+		return input_refuse(input, "is cut or damaged in its first block",
+				    "copy the recording again, or record again");
+	return input_refuse(input, "is not a recording of prof", "make one with: prof -a -d 10");
+}
+
+bool input_open(struct input *input, const char *path, struct error *error)
+{
+	bool standard = strcmp(path, "-") == 0;
+
+	input->error = error;
+	input->name = standard ? "standard input" : path;
+	input->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : sys_open(path, O_RDONLY);
+	if (input->fd >= 0)
+		return !isatty(input->fd) ||
+		       input_refuse(input, "is a terminal", "name a recording, or pipe one in");
+
+	int reason = standard ? errno : -input->fd;
+
+	input->failed = true;
+	fail(error, "can't open %s: %s", input->name, strerror(reason));
+	if (reason == EACCES)
+		return advise(error, "a recording is private to the user who made it: chown it");
+	return advise(error, "name a recording, or make one with: prof -a -d 10");
+}
+
+void input_close(struct input *input)
+{
+	for (size_t i = 0; i < INPUT_LAYERS; i++) {
+		if (input->layers[i].inflater_made)
+			inflateEnd(&input->layers[i].inflater);
+		vec_free(&input->layers[i].data);
+	}
+	sys_close(&input->fd);
+}

@@ -1,0 +1,47 @@
+/*
+ * Finds the blocks of a recording in a file or a pipe, however it has been packed.
+ *
+ * The input is a stack of layers. The lowest holds the file's bytes; each one above it holds what
+ * a run of gzip members in the one below inflates to. Only the top layer is searched: a frame with
+ * the right CRC is a block, a gzip header opens a new layer, and anything else is stepped over.
+ * When a layer ends, cleanly or not, the search goes on in the one below.
+ */
+#ifndef PROF_INPUT_H
+#define PROF_INPUT_H
+
+#include "../base/error.h"
+#include "../format/schema.h"
+
+#include <zlib.h>
+
+#define INPUT_LAYERS 4
+
+struct input_layer {
+	VEC(uint8_t) data;
+	size_t at;     /* the first byte that is not used up */
+	size_t member; /* the bytes before `at` that belong to the member being inflated */
+	bool ended;
+	bool inflater_made, in_member;
+	z_stream inflater;
+};
+
+struct input {
+	int fd;
+	const char *name; /* for messages */
+	struct error *error;
+	bool failed;
+	struct input_layer layers[INPUT_LAYERS];
+	size_t top;
+	uint64_t fresh, repeated; /* bytes that have arrived, and that were looked at again */
+	uint64_t skipped;	  /* bytes since the last block */
+	bool saw_block, saw_frame;
+	bool saw_junk; /* since the caller cleared it; padding with zeros is no junk */
+};
+
+/* `input` is zeroed; `path` and `error` must outlive it. "-" is standard input. */
+bool input_open(struct input *input, const char *path, struct error *error);
+/* The payload is valid until the next call. False at the end, and when `failed` is set. */
+bool input_next(struct input *input, struct block_frame *frame, struct cursor *payload);
+void input_close(struct input *input);
+
+#endif

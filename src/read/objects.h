@@ -1,0 +1,38 @@
+/*
+ * What one epoch of a recording defines: strings, modules, symbols, frames, stacks, processes and
+ * threads. Objects never move. They lie in pages that are made on demand, so gaps between ids cost
+ * little. A look-up never fails: an id without a definition gives a [damaged] stand-in.
+ */
+#ifndef PROF_OBJECTS_H
+#define PROF_OBJECTS_H
+
+#include "rows.h"
+
+/* A few bytes of a file can define millions of objects. The recorder stays far below this. */
+#define OBJECTS_MAX_SIZE (512 * MIB)
+
+/* A zeroed one is empty. */
+struct objects {
+	VEC(uint8_t *) pages[SAMPLES];
+	VEC(uint8_t *) chunks; /* hold the pages and the texts */
+	size_t chunk_left;
+};
+
+enum objects_result {
+	OBJECTS_DEFINED,
+	OBJECTS_MALFORMED,
+	OBJECTS_NO_MEMORY,
+	OBJECTS_TOO_BIG,
+};
+
+/* Takes all rows of the tables that have ids. */
+enum objects_result objects_define(struct objects *objects, struct rows tables[SCHEMA_TABLES]);
+/* `otherwise` for id 0. */
+const char *objects_text(const struct objects *objects, uint64_t id, const char *otherwise);
+/* Sets `*damaged` to whether the stack's root is lost. */
+const struct prof_stack *objects_stack(const struct objects *objects, uint64_t id, bool *damaged);
+const struct prof_process *objects_process(const struct objects *objects, uint64_t id);
+const struct prof_thread *objects_thread(const struct objects *objects, uint64_t id);
+void objects_free(struct objects *objects);
+
+#endif

@@ -1,0 +1,380 @@
+/*
+ * The API of prof.h: puts blocks into recordings, and merges the rows of a block into records.
+ *
+ * One block is in memory at a time. A recording ends at the next head or at the end of the input,
+ * not at its tail, so that blocks which belong to no head are counted in the recording before them.
+ * A block that breaks the format's rules counts as damaged, like one with a wrong CRC.
+ */
+#include "heading.h"
+#include "input.h"
+#include "objects.h"
+
+/* The latest sample of a CPU, which the next one in the same block is coded against. */
+struct cpu_history {
+	uint64_t block; /* the reader's `block_serial` then */
+	uint64_t time, thread;
+};
+
+struct prof_reader {
+	char *path;
+	struct error error;
+	struct input input;
+	struct block_frame frame;
+	struct cursor payload;
+	bool head_waits; /* the block in hand opens the next recording */
+
+	struct heading heading;
+	bool started, in_recording;
+	uint64_t next_sequence;
+	uint64_t strays; /* blocks of no use since the last good one */
+
+	struct objects objects;
+	uint32_t file_epoch, epoch;
+
+	struct rows tables[SCHEMA_TABLES];
+	bool has_row[SCHEMA_TABLES]; /* the table's current row is yet to be returned */
+	uint64_t block_serial;
+	VEC(struct cpu_history) cpus;
+	uint64_t sample_time; /* of the current row */
+
+	struct prof_record record;
+};
+
+static void reader_fail_memory(struct prof_reader *reader)
+{
+	fail_memory(&reader->error);
+	reader->input.failed = true;
+}
+
+static void reader_drop_block(struct prof_reader *reader)
+{
+	memset(reader->has_row, 0, sizeof(reader->has_row));
+	reader->heading.info.damaged_blocks++;
+}
+
+/* Fills in what the current sample row leaves to earlier ones. */
+static bool reader_resolve_sample(struct prof_reader *reader)
+{
+	const uint64_t *cells = reader->tables[SAMPLES].cells;
+	uint64_t cpu = cells[SAMPLE_CPU], event = cells[SAMPLE_EVENT];
+
+	if (cpu >= PROF_MAX_CPUS || event >= reader->heading.info.event_count)
+		return false;
+	if (!vec_extend(&reader->cpus, (size_t)cpu + 1)) {
+		reader_fail_memory(reader);
+		return false;
+	}
+
+	struct cpu_history *history = &reader->cpus.at[cpu];
+
+	if (history->block != reader->block_serial)
+		*history = (struct cpu_history){ .block = reader->block_serial };
+	else if (reader->heading.steps[event])
+		reader->sample_time = history->time + reader->heading.steps[event];
+	reader->sample_time += (cells[SAMPLE_TIME] << TIME_LOW_BITS) + cells[SAMPLE_TIME_LOW];
+	history->time = reader->sample_time;
+	if (cells[SAMPLE_THREAD])
+		history->thread = cells[SAMPLE_THREAD];
+	return true;
+}
+
+static void reader_advance(struct prof_reader *reader, enum schema_table table)
+{
+	reader->has_row[table] = rows_next(&reader->tables[table]);
+	if (table == SAMPLES && reader->has_row[table] && !reader_resolve_sample(reader))
+		reader_drop_block(reader);
+}
+
+/* These three turn the table's current row into the record, or return false to skip it. */
+static bool reader_emit_sample(struct prof_reader *reader)
+{
+	const uint64_t *cells = reader->tables[SAMPLES].cells;
+	struct prof_event *event = &reader->heading.events[cells[SAMPLE_EVENT]];
+	struct prof_record *record = &reader->record;
+	bool damaged;
+
+	record->kind = PROF_SAMPLE;
+	record->cpu = (uint32_t)cells[SAMPLE_CPU];
+	record->event = event;
+	record->thread = objects_thread(&reader->objects, reader->cpus.at[record->cpu].thread);
+	record->stack = objects_stack(&reader->objects, cells[SAMPLE_STACK], &damaged);
+	record->period = event->period + cells[SAMPLE_WEIGHT];
+	record->stop =
+		damaged ? PROF_STOP_DAMAGED : (enum prof_stop)LESSER(cells[SAMPLE_STOP], UINT8_MAX);
+	event->samples++;
+	event->weight += record->period;
+	return true;
+}
+
+static bool reader_emit_task(struct prof_reader *reader)
+{
+	const uint64_t *cells = reader->tables[TASKS].cells;
+	struct prof_record *record = &reader->record;
+
+	if (cells[TASK_KIND] > PROF_PROCESS - PROF_COMM)
+		return false;
+	record->kind = (enum prof_record_kind)(PROF_COMM + cells[TASK_KIND]);
+	record->task.flags = (unsigned)cells[TASK_FLAGS];
+	record->task.pid = (int32_t)cells[TASK_PID];
+	record->task.tid = (int32_t)cells[TASK_TID];
+	record->task.name = objects_text(&reader->objects, cells[TASK_NAME], "");
+	if (record->kind == PROF_FORK) {
+		record->task.parent_pid = (int32_t)cells[TASK_PARENT_PID];
+		record->task.parent_tid = (int32_t)cells[TASK_PARENT_TID];
+	} else if (record->kind == PROF_MAP) {
+		record->task.start = cells[TASK_START];
+		record->task.size = cells[TASK_SIZE];
+		record->task.offset = cells[TASK_OFFSET];
+	} else if (record->kind == PROF_PROCESS) {
+		record->task.process = objects_process(&reader->objects, cells[TASK_PROCESS]);
+	}
+	return true;
+}
+
+static bool reader_emit_loss(struct prof_reader *reader)
+{
+	const uint64_t *cells = reader->tables[LOSSES].cells;
+	struct prof_record *record = &reader->record;
+	uint64_t kind = cells[LOSS_KIND];
+
+	if (kind > PROF_LOSS_THROTTLE)
+		return false;
+	if (cells[LOSS_CPU] >= PROF_MAX_CPUS ||
+	    (kind != PROF_LOSS_TASKS && cells[LOSS_EVENT] >= reader->heading.info.event_count)) {
+		reader_drop_block(reader);
+		reader->tables[LOSSES].left = 0;
+		return false;
+	}
+	record->kind = PROF_LOSS;
+	record->cpu = (uint32_t)cells[LOSS_CPU];
+	record->loss.kind = (enum prof_loss_kind)kind;
+	record->loss.count = cells[LOSS_COUNT];
+	if (kind == PROF_LOSS_TASKS) {
+		reader->heading.info.lost_task_records += record->loss.count;
+		return true;
+	}
+
+	struct prof_event *event = &reader->heading.events[cells[LOSS_EVENT]];
+
+	record->event = event;
+	if (kind == PROF_LOSS_THROTTLE) {
+		record->loss.duration = cells[LOSS_DURATION];
+		event->throttles += record->loss.count;
+		event->throttled_time += record->loss.duration;
+	} else {
+		event->lost += record->loss.count;
+	}
+	return true;
+}
+
+/* Makes the block's earliest row the record. False if none is left. */
+static bool reader_emit_row(struct prof_reader *reader)
+{
+	static const enum schema_table precedence[] = { TASKS, LOSSES, SAMPLES };
+	struct prof_info *info = &reader->heading.info;
+
+	for (bool emitted = false; !emitted;) {
+		const uint64_t times[] = { reader->tables[TASKS].cells[TASK_TIME],
+					   reader->tables[LOSSES].cells[LOSS_TIME],
+					   reader->sample_time };
+		enum schema_table first = SCHEMA_TABLES;
+
+		for (size_t i = 0; i < COUNT_OF(precedence); i++)
+			if (reader->has_row[precedence[i]] &&
+			    (first == SCHEMA_TABLES || times[i] < reader->record.time)) {
+				first = precedence[i];
+				reader->record.time = times[i];
+			}
+		if (first == SCHEMA_TABLES)
+			return false;
+		if (first == SAMPLES)
+			emitted = reader_emit_sample(reader);
+		else
+			emitted = first == TASKS ? reader_emit_task(reader)
+						 : reader_emit_loss(reader);
+		reader_advance(reader, first);
+	}
+	info->end_time = GREATER(info->end_time, reader->record.time);
+	return true;
+}
+
+static void reader_begin_epoch(struct prof_reader *reader)
+{
+	objects_free(&reader->objects);
+	reader->file_epoch = reader->frame.epoch;
+	reader->epoch++;
+}
+
+static void reader_take_data(struct prof_reader *reader)
+{
+	struct rows *notes = &reader->tables[NOTES];
+	enum objects_result result = OBJECTS_MALFORMED;
+
+	if (reader->frame.epoch != reader->file_epoch)
+		reader_begin_epoch(reader);
+	if (rows_open(reader->tables, reader->payload))
+		result = objects_define(&reader->objects, reader->tables);
+	if (result == OBJECTS_MALFORMED) {
+		reader_drop_block(reader);
+		return;
+	}
+	if (result != OBJECTS_DEFINED) {
+		reader_fail_memory(reader);
+		if (result == OBJECTS_TOO_BIG) {
+			fail(&reader->error, "%s is malformed: its tables need more than %zu MiB",
+			     reader->input.name, OBJECTS_MAX_SIZE / MIB);
+			advise(&reader->error, "record again");
+		}
+		return;
+	}
+	while (rows_next(notes))
+		if (notes->cells[NOTE_CAUSE] &&
+		    !heading_add_note(
+			    &reader->heading,
+			    objects_text(&reader->objects, notes->cells[NOTE_CAUSE], ""),
+			    objects_text(&reader->objects, notes->cells[NOTE_REMEDY], "")))
+			reader_fail_memory(reader);
+	reader->block_serial++;
+	reader->sample_time = 0;
+	reader_advance(reader, TASKS);
+	reader_advance(reader, LOSSES);
+	reader_advance(reader, SAMPLES);
+}
+
+/* Takes a block that is no head. */
+static void reader_take_block(struct prof_reader *reader)
+{
+	const struct block_frame *frame = &reader->frame;
+	struct prof_info *info = &reader->heading.info;
+
+	if (!reader->in_recording || info->complete || frame->recording_id != info->recording_id ||
+	    frame->sequence < reader->next_sequence || frame->epoch < reader->file_epoch) {
+		reader->strays++;
+		return;
+	}
+	/* A stray block may stand in the place of a missing one. */
+	info->damaged_blocks += GREATER(frame->sequence - reader->next_sequence, reader->strays);
+	info->blocks++;
+	reader->next_sequence = (uint64_t)frame->sequence + 1;
+	reader->strays = 0;
+	reader->input.saw_junk = false;
+	if (strcmp(frame->kind, "data") == 0)
+		reader_take_data(reader);
+	else if (strcmp(frame->kind, "tail") == 0 &&
+		 !heading_read_tail(&reader->heading, reader->payload))
+		reader_fail_memory(reader);
+}
+
+static bool reader_emit_start(struct prof_reader *reader)
+{
+	struct prof_info *info = &reader->heading.info;
+
+	heading_free(&reader->heading);
+	reader->started = reader->in_recording = heading_read_head(
+		&reader->heading, reader->payload, reader->input.name, &reader->error);
+	reader->input.failed = !reader->started;
+	reader->head_waits = reader->input.saw_junk = false;
+	reader->next_sequence = 1;
+	reader_begin_epoch(reader);
+	info->recording_id = reader->frame.recording_id;
+	info->blocks = 1;
+	info->damaged_blocks = reader->strays;
+	reader->strays = 0;
+	reader->record.kind = PROF_START;
+	reader->record.time = info->start_time;
+	return reader->started;
+}
+
+static bool reader_emit_end(struct prof_reader *reader)
+{
+	struct prof_info *info = &reader->heading.info;
+
+	if (reader->input.failed)
+		return false;
+	if (!reader->started) {
+		reader->input.failed = true;
+		fail(&reader->error, "%s lacks its first block, which names the events",
+		     reader->input.name);
+		return advise(&reader->error, "copy the recording again, from its start");
+	}
+	if (!reader->in_recording)
+		return false;
+	info->damaged_blocks += GREATER(reader->strays, reader->input.saw_junk && !info->complete);
+	reader->strays = 0;
+	reader->in_recording = false;
+	reader->record.kind = PROF_END;
+	reader->record.time = info->end_time;
+	return true;
+}
+
+static bool reader_emit(struct prof_reader *reader)
+{
+	while (!reader->input.failed) {
+		if (reader_emit_row(reader))
+			return true;
+		if (reader->head_waits)
+			return reader->in_recording ? reader_emit_end(reader)
+						    : reader_emit_start(reader);
+		if (!input_next(&reader->input, &reader->frame, &reader->payload))
+			return reader_emit_end(reader);
+		reader->head_waits = strcmp(reader->frame.kind, "head") == 0;
+		if (!reader->head_waits)
+			reader_take_block(reader);
+	}
+	return false;
+}
+
+struct prof_reader *prof_open(const char *path)
+{
+	struct prof_reader *reader = mem_alloc(sizeof(*reader));
+
+	if (!reader)
+		return NULL;
+	reader->path = mem_copy_text(path);
+	if (!reader->path) {
+		mem_free(reader);
+		return NULL;
+	}
+	input_open(&reader->input, reader->path, &reader->error);
+	return reader;
+}
+
+const struct prof_record *prof_next(struct prof_reader *reader)
+{
+	if (!reader)
+		return NULL;
+	reader->record = (struct prof_record){ 0 };
+	if (!reader_emit(reader))
+		return NULL;
+	reader->record.epoch = reader->epoch;
+	return &reader->record;
+}
+
+const struct prof_info *prof_info(const struct prof_reader *reader)
+{
+	return reader && reader->started ? &reader->heading.info : NULL;
+}
+
+const char *prof_error(const struct prof_reader *reader)
+{
+	if (!reader)
+		return "out of memory";
+	return reader->input.failed ? reader->error.cause : NULL;
+}
+
+const char *prof_remedy(const struct prof_reader *reader)
+{
+	return reader ? reader->error.remedy : "";
+}
+
+void prof_close(struct prof_reader *reader)
+{
+	if (!reader)
+		return;
+	input_close(&reader->input);
+	heading_free(&reader->heading);
+	objects_free(&reader->objects);
+	vec_free(&reader->cpus);
+	mem_free(reader->path);
+	mem_free(reader);
+}

@@ -1,0 +1,353 @@
+#include "info.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#define INFO_BUSIEST 10
+
+/* A module or a process. Texts are ids in the inventory, or 0 where unknown. */
+struct inventory_item {
+	struct inventory_key {
+		uint32_t path; /* of the module, or of the process's executable */
+		uint32_t build_id, cgroup, arguments;
+		int32_t pid, parent_pid, namespace_pid;
+	} key;
+	uint32_t comm, order;
+	uint64_t samples;
+};
+
+/* The item that a stack's leaf or a thread counts for. */
+struct inventory_link {
+	uint32_t id, item;
+};
+
+void inventory_init(struct inventory *inventory)
+{
+	*inventory = (struct inventory){
+		.modules = TABLE_OF(struct inventory_item, key),
+		.processes = TABLE_OF(struct inventory_item, key),
+		.known_stacks = TABLE_OF(struct inventory_link, id),
+		.known_threads = TABLE_OF(struct inventory_link, id),
+	};
+}
+
+static bool inventory_intern(struct inventory *inventory, const char *text, uint32_t *id)
+{
+	*id = text ? texts_intern(&inventory->texts, text) : 0;
+	return *id || !text;
+}
+
+static const char *inventory_text(const struct inventory *inventory, uint32_t id)
+{
+	return id ? texts_get(&inventory->texts, id) : NULL;
+}
+
+static struct inventory_item *inventory_link(struct table *links, uint32_t id, struct table *items,
+					     const struct inventory_key *key)
+{
+	struct inventory_item *item = table_put(items, key, NULL);
+	struct inventory_link *link = item ? table_put(links, &id, NULL) : NULL;
+
+	if (!link)
+		return NULL;
+	link->item = item->order = table_id(items, item);
+	return item;
+}
+
+static bool inventory_learn_stack(struct inventory *inventory, const struct prof_stack *stack)
+{
+	for (; stack && !table_find(&inventory->known_stacks, &stack->id); stack = stack->caller) {
+		const struct prof_module *module = stack->frame->module;
+		struct inventory_key key = { 0 };
+
+		if (!inventory_intern(inventory, module->path, &key.path) ||
+		    !inventory_intern(inventory, module->build_id, &key.build_id) ||
+		    !inventory_link(&inventory->known_stacks, stack->id, &inventory->modules, &key))
+			return false;
+	}
+	return true;
+}
+
+static bool inventory_learn_thread(struct inventory *inventory, const struct prof_thread *thread)
+{
+	const struct prof_process *process = thread->process;
+	struct inventory_key key = { .pid = process->pid,
+				     .parent_pid = process->parent_pid,
+				     .namespace_pid = process->namespace_pid };
+
+	if (table_find(&inventory->known_threads, &thread->id))
+		return true;
+	if (!inventory_intern(inventory, process->executable, &key.path) ||
+	    !inventory_intern(inventory, process->cgroup, &key.cgroup) ||
+	    !inventory_intern(inventory, process->arguments, &key.arguments))
+		return false;
+
+	struct inventory_item *item =
+		inventory_link(&inventory->known_threads, thread->id, &inventory->processes, &key);
+
+	/* A process goes by its leader's name, if the leader was sampled. */
+	return item && ((item->comm && thread->tid != process->pid) ||
+			inventory_intern(inventory, thread->comm, &item->comm));
+}
+
+static void inventory_count(const struct table *links, uint32_t id, const struct table *items)
+{
+	const struct inventory_link *link = table_find(links, &id);
+	struct inventory_item *item = table_entry(items, link->item);
+
+	item->samples++;
+}
+
+bool inventory_add(struct inventory *inventory, const struct prof_record *sample)
+{
+	if (sample->epoch != inventory->epoch) {
+		table_free(&inventory->known_stacks);
+		table_free(&inventory->known_threads);
+		inventory->epoch = sample->epoch;
+	}
+	if (!inventory_learn_stack(inventory, sample->stack) ||
+	    !inventory_learn_thread(inventory, sample->thread))
+		return false;
+	inventory_count(&inventory->known_stacks, sample->stack->id, &inventory->modules);
+	inventory_count(&inventory->known_threads, sample->thread->id, &inventory->processes);
+	return true;
+}
+
+static int inventory_compare(const void *first, const void *second)
+{
+	const struct inventory_item *a = first, *b = second;
+
+	if (a->samples != b->samples)
+		return a->samples > b->samples ? -1 : 1;
+	return (a->order > b->order) - (a->order < b->order);
+}
+
+static void inventory_sort(struct table *items)
+{
+	if (items->count)
+		qsort(items->entries, items->count, items->entry_size, inventory_compare);
+}
+
+static struct prof_process inventory_process(const struct inventory *inventory,
+					     const struct inventory_key *key)
+{
+	return (struct prof_process){ .pid = key->pid,
+				      .parent_pid = key->parent_pid,
+				      .namespace_pid = key->namespace_pid,
+				      .executable = inventory_text(inventory, key->path),
+				      .cgroup = inventory_text(inventory, key->cgroup),
+				      .arguments = inventory_text(inventory, key->arguments) };
+}
+
+static void info_format_date(const struct prof_info *info, char *date, size_t room)
+{
+	time_t seconds = (time_t)(info->wall_time / SECOND);
+	struct tm parts = { 0 };
+
+	gmtime_r(&seconds, &parts);
+	snprintf(date, room, "%04d-%02d-%02dT%02d:%02d:%02dZ", parts.tm_year + 1900,
+		 parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec);
+}
+
+/* Opens a line with its label and a text. */
+static void info_label(FILE *out, const char *label, const char *text)
+{
+	fprintf(out, "\n%-10s", label);
+	print_text(out, text);
+}
+
+static void info_text_event(FILE *out, const struct prof_event *event)
+{
+	info_label(out, "event", event->name);
+	if (event->frequency)
+		fprintf(out, " at %" PRIu64 " Hz", event->frequency);
+	else
+		fprintf(out, " with period %" PRIu64, event->period);
+	fprintf(out, ": %" PRIu64 " sample%s, %" PRIu64 " lost", event->samples,
+		plural(event->samples), event->lost);
+	if (event->throttles)
+		fprintf(out, ", throttled %" PRIu64 " time%s for %.3f s", event->throttles,
+			plural(event->throttles), in_seconds(event->throttled_time));
+	if (!event->enabled_time)
+		return;
+	info_label(out, "", "");
+	fprintf(out, "counted %" PRIu64 ", enabled %.3f s, running %.3f s%s", event->count,
+		in_seconds(event->enabled_time), in_seconds(event->running_time),
+		event->running_time < event->enabled_time ? " (multiplexed)" : "");
+}
+
+static void info_text_heading(FILE *out, const struct prof_info *info, const char *date)
+{
+	fprintf(out, "recording %016" PRIx64 ", format %u", info->recording_id,
+		info->format_version);
+	info_label(out, "writer", info->writer);
+	info_label(out, "host", info->host);
+	info_label(out, "kernel", info->kernel);
+	info_label(out, "arch", info->arch);
+	info_label(out, "cpu", info->cpu_model);
+	fprintf(out, " (%" PRIu32 " online)", info->cpu_count);
+	info_label(out, "target", info->target);
+	info_label(out, "options", info->options);
+	info_label(out, "stacks", info->stacks);
+	info_label(out, "clock", info->clock);
+	fprintf(out, "; the start is at %.6f", in_seconds(info->start_time));
+	info_label(out, "date", date);
+	info_label(out, "duration", "");
+	fprintf(out, "%.3f s", in_seconds(info->end_time - info->start_time));
+	info_label(out, "state", info->complete ? "complete" : "unfinished");
+	fprintf(out, ", %" PRIu64 " block%s", info->blocks, plural(info->blocks));
+	if (info->damaged_blocks)
+		fprintf(out, ", %" PRIu64 " damaged or missing", info->damaged_blocks);
+	if (info->lost_task_records)
+		fprintf(out, ", %" PRIu64 " task record%s lost", info->lost_task_records,
+			plural(info->lost_task_records));
+	for (size_t i = 0; i < info->event_count; i++)
+		info_text_event(out, &info->events[i]);
+	for (size_t i = 0; i < info->note_count; i++) {
+		info_label(out, "note", info->notes[i].cause);
+		if (*info->notes[i].remedy)
+			info_label(out, "", info->notes[i].remedy);
+	}
+	fputc('\n', out);
+}
+
+static void info_text_items(FILE *out, const struct inventory *inventory)
+{
+	if (!inventory->modules.count)
+		return;
+	fprintf(out, "\n%8s  %-40s  module\n", "samples", "build id");
+	table_each(struct inventory_item, module, &inventory->modules) {
+		const char *build_id = inventory_text(inventory, module->key.build_id);
+
+		fprintf(out, "%8" PRIu64 "  ", module->samples);
+		print_padded(out, build_id ? build_id : "-", -40);
+		fputs("  ", out);
+		print_text(out, inventory_text(inventory, module->key.path));
+		fputc('\n', out);
+	}
+	fprintf(out, "\n%8s  %7s  process\n", "samples", "pid");
+	for (uint32_t id = 1; id <= LESSER(inventory->processes.count, INFO_BUSIEST); id++) {
+		const struct inventory_item *item = table_entry(&inventory->processes, id);
+		struct prof_process process = inventory_process(inventory, &item->key);
+
+		fprintf(out, "%8" PRIu64 "  %7" PRId32 "  ", item->samples, process.pid);
+		print_padded(out, inventory_text(inventory, item->comm), -16);
+		print_process(out, &process);
+		fputc('\n', out);
+	}
+	if (inventory->processes.count > INFO_BUSIEST)
+		fprintf(out, "and %zu more; to see all: --json\n",
+			inventory->processes.count - INFO_BUSIEST);
+}
+
+/* Opens an object of an array with its first member. */
+static void info_json_element(FILE *out, size_t index, const char *key, const char *text)
+{
+	fprintf(out, "%s{\"%s\":", index ? "," : "", key);
+	print_json(out, text);
+}
+
+static void info_json_event(FILE *out, const struct prof_event *event)
+{
+	info_json_element(out, event->index, "event", event->name);
+	json_text(out, "unit", event->unit);
+	json_count(out, "frequency", event->frequency);
+	json_count(out, "period", event->period);
+	json_count(out, "samples", event->samples);
+	json_count(out, "weight", event->weight);
+	json_count(out, "lost", event->lost);
+	json_count(out, "throttles", event->throttles);
+	json_count(out, "throttled_time", event->throttled_time);
+	json_count(out, "count", event->count);
+	json_count(out, "enabled_time", event->enabled_time);
+	json_count(out, "running_time", event->running_time);
+	json_flag(out, "multiplexed", event->running_time < event->enabled_time);
+	fputc('}', out);
+}
+
+static void info_json_heading(FILE *out, const struct prof_info *info, const char *date)
+{
+	fprintf(out, "{\"recording_id\":\"%016" PRIx64 "\"", info->recording_id);
+	json_count(out, "format", info->format_version);
+	json_text(out, "writer", info->writer);
+	json_text(out, "host", info->host);
+	json_text(out, "kernel", info->kernel);
+	json_text(out, "arch", info->arch);
+	json_text(out, "cpu_model", info->cpu_model);
+	json_count(out, "cpus", info->cpu_count);
+	json_text(out, "target", info->target);
+	json_text(out, "options", info->options);
+	json_text(out, "stacks", info->stacks);
+	json_text(out, "clock", info->clock);
+	json_count(out, "start_time", info->start_time);
+	json_count(out, "end_time", info->end_time);
+	json_count(out, "duration", info->end_time - info->start_time);
+	json_count(out, "wall_time", info->wall_time);
+	json_text(out, "date", date);
+	json_flag(out, "complete", info->complete);
+	json_count(out, "blocks", info->blocks);
+	json_count(out, "damaged_blocks", info->damaged_blocks);
+	json_count(out, "lost_task_records", info->lost_task_records);
+	fputs(",\"events\":[", out);
+	for (size_t i = 0; i < info->event_count; i++)
+		info_json_event(out, &info->events[i]);
+	fputs("],\"notes\":[", out);
+	for (size_t i = 0; i < info->note_count; i++) {
+		info_json_element(out, i, "cause", info->notes[i].cause);
+		json_text(out, "remedy", info->notes[i].remedy);
+		fputc('}', out);
+	}
+	fputc(']', out);
+}
+
+static void info_json_items(FILE *out, const struct inventory *inventory)
+{
+	size_t index = 0;
+
+	fputs(",\"modules\":[", out);
+	table_each(struct inventory_item, module, &inventory->modules) {
+		info_json_element(out, index++, "dso", inventory_text(inventory, module->key.path));
+		json_text(out, "build_id", inventory_text(inventory, module->key.build_id));
+		json_count(out, "samples", module->samples);
+		fputc('}', out);
+	}
+	fputs("],\"processes\":[", out);
+	index = 0;
+	table_each(struct inventory_item, item, &inventory->processes) {
+		struct prof_process process = inventory_process(inventory, &item->key);
+
+		info_json_element(out, index++, "comm", inventory_text(inventory, item->comm));
+		json_int(out, "pid", process.pid);
+		json_process(out, &process);
+		json_count(out, "samples", item->samples);
+		fputc('}', out);
+	}
+	fputs("]}\n", out);
+}
+
+void inventory_print(FILE *out, struct inventory *inventory, const struct prof_info *info,
+		     bool json)
+{
+	char date[80];
+
+	info_format_date(info, date, sizeof(date));
+	inventory_sort(&inventory->modules);
+	inventory_sort(&inventory->processes);
+	if (json) {
+		info_json_heading(out, info, date);
+		info_json_items(out, inventory);
+	} else {
+		info_text_heading(out, info, date);
+		info_text_items(out, inventory);
+	}
+	inventory_free(inventory);
+}
+
+void inventory_free(struct inventory *inventory)
+{
+	texts_free(&inventory->texts);
+	table_free(&inventory->modules);
+	table_free(&inventory->processes);
+	table_free(&inventory->known_stacks);
+	table_free(&inventory->known_threads);
+}

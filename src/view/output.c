@@ -1,0 +1,78 @@
+#include "output.h"
+
+void print_padded(FILE *out, const char *text, int width)
+{
+	if (width > 0)
+		width -= (int)LESSER(print_text(NULL, text), (size_t)width);
+	if (width > 0)
+		fprintf(out, "%*s", width, "");
+
+	int printed = (int)print_text(out, text);
+
+	if (printed < -width)
+		fprintf(out, "%*s", -width - printed, "");
+}
+
+const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+double in_seconds(uint64_t nanoseconds)
+{
+	return (double)nanoseconds / 1e9;
+}
+
+void json_text(FILE *out, const char *key, const char *value)
+{
+	fprintf(out, ",\"%s\":", key);
+	print_json(out, value);
+}
+
+void json_count(FILE *out, const char *key, uint64_t value)
+{
+	fprintf(out, ",\"%s\":%" PRIu64, key, value);
+}
+
+void json_int(FILE *out, const char *key, int32_t value)
+{
+	fprintf(out, ",\"%s\":%" PRId32, key, value);
+}
+
+void json_flag(FILE *out, const char *key, bool value)
+{
+	fprintf(out, ",\"%s\":%s", key, value ? "true" : "false");
+}
+
+void json_address(FILE *out, const char *key, uint64_t value)
+{
+	fprintf(out, ",\"%s\":\"0x%" PRIx64 "\"", key, value);
+}
+
+void json_process(FILE *out, const struct prof_process *process)
+{
+	json_int(out, "parent_pid", process->parent_pid);
+	json_int(out, "namespace_pid", process->namespace_pid);
+	json_text(out, "executable", process->executable);
+	json_text(out, "cgroup", process->cgroup);
+	json_text(out, "arguments", process->arguments);
+}
+
+static void print_process_word(FILE *out, const char *label, const char *text)
+{
+	if (!text)
+		return;
+	fputs(label, out);
+	print_text(out, text);
+}
+
+void print_process(FILE *out, const struct prof_process *process)
+{
+	print_process_word(out, " exe=", process->executable);
+	if (process->parent_pid)
+		fprintf(out, " parent=%" PRId32, process->parent_pid);
+	if (process->namespace_pid && process->namespace_pid != process->pid)
+		fprintf(out, " nspid=%" PRId32, process->namespace_pid);
+	print_process_word(out, " cgroup=", process->cgroup);
+	print_process_word(out, " args=", process->arguments);
+}

@@ -1,0 +1,26 @@
+/* Pieces of output that the views share. */
+#ifndef PROF_OUTPUT_H
+#define PROF_OUTPUT_H
+
+#include "../../prof.h"
+#include "../base/escape.h"
+
+/* Escaped text in a column: padded on the left, or on the right if `width` is negative. */
+void print_padded(FILE *out, const char *text, int width);
+/* For counts: "1 sample", "2 samples". */
+const char *plural(uint64_t count);
+double in_seconds(uint64_t nanoseconds);
+
+/* A member of a JSON object after its first: ,"key":value */
+void json_text(FILE *out, const char *key, const char *value);
+void json_count(FILE *out, const char *key, uint64_t value);
+void json_int(FILE *out, const char *key, int32_t value);
+void json_flag(FILE *out, const char *key, bool value);
+/* In a string, since many JSON readers round large numbers. */
+void json_address(FILE *out, const char *key, uint64_t value);
+
+/* What is known of a process but its pid, as JSON members and as words. */
+void json_process(FILE *out, const struct prof_process *process);
+void print_process(FILE *out, const struct prof_process *process);
+
+#endif

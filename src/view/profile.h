@@ -1,0 +1,86 @@
+/*
+ * The sum of any number of recordings, which the views that add samples up are drawn from.
+ *
+ *	function	a name in a module's path; the same across epochs and files
+ *	node		a function under its caller's node: the tree of distinct stacks
+ *	group		an event, and those of comm, pid, tid and cpu that were asked for
+ *	cell		the samples of one group whose stacks end in one node
+ *
+ * They refer to each other by their ids in the tables below; a caller's id is less than its
+ * callee's. A sample costs a few look-ups, and a stack is walked only when it is first seen.
+ */
+#ifndef PROF_PROFILE_H
+#define PROF_PROFILE_H
+
+#include "../../prof.h"
+#include "../base/table.h"
+
+enum profile_key {
+	KEY_COMM,
+	KEY_PID,
+	KEY_TID,
+	KEY_CPU,
+	KEY_DSO,
+	KEY_SYM,
+	PROFILE_KEYS
+};
+
+/* Names are ids in the profile's `texts`. */
+struct profile_function {
+	uint32_t name, dso;
+};
+
+struct profile_node {
+	uint32_t function, caller; /* the caller is 0 at a root */
+};
+
+struct profile_group {
+	uint32_t event;
+	uint32_t values[KEY_DSO]; /* a text for the comm; 0 for keys that were not asked for */
+};
+
+/* Weights are sums of periods, scaled up where the event was multiplexed. */
+struct profile_cell {
+	struct profile_cell_key {
+		uint32_t group, node, truncated;
+	} key;
+	bool open; /* it has samples of the current recording, whose scale is not known yet */
+	uint64_t samples;
+	double weight, open_weight;
+};
+
+/* Events of several recordings are one if their names are. */
+struct profile_event {
+	struct profile_event_key {
+		uint32_t name;
+		uint32_t repeat; /* where one recording has the name more than once */
+	} key;
+	uint32_t unit;
+	bool stacks; /* some recording asked for them */
+	uint64_t samples, lost, truncated, guessed;
+	uint64_t throttles, throttled_time, duration;
+	double weight;	    /* with that of the lost samples */
+	double lost_weight; /* each counts as the mean period */
+	double unscaled_weight;
+	bool multiplexed;
+};
+
+struct profile {
+	unsigned keys; /* a bit for each enum profile_key that tells groups apart */
+	struct texts texts;
+	struct table events, functions, nodes, groups, cells;
+
+	/* Of the current recording and epoch. */
+	uint32_t event_ids[PROF_MAX_EVENTS];
+	VEC(uint32_t) open_cells;
+	uint32_t epoch;
+	struct table known_stacks, known_threads;
+};
+
+void profile_init(struct profile *profile, unsigned keys);
+/* Takes every record. A recording's weights count from its PROF_END on. False without memory. */
+bool profile_add(struct profile *profile, const struct prof_info *info,
+		 const struct prof_record *record);
+void profile_free(struct profile *profile);
+
+#endif

@@ -1,0 +1,23 @@
+/* A profile as one table for each event. */
+#ifndef PROF_REPORT_H
+#define PROF_REPORT_H
+
+#include "../base/error.h"
+#include "output.h"
+#include "profile.h"
+
+struct report_layout {
+	enum profile_key columns[PROFILE_KEYS];
+	size_t column_count;
+	unsigned keys;	      /* the columns, as profile_init() takes them */
+	double percent_limit; /* rows with a lesser total are left out */
+	uint64_t row_limit;
+	bool json;
+};
+
+/* Sets the columns from a list such as "comm,dso". */
+bool report_sort_by(struct report_layout *layout, const char *list, struct error *error);
+/* False without memory. */
+bool report_print(FILE *out, const struct profile *profile, const struct report_layout *layout);
+
+#endif

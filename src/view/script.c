@@ -1,0 +1,202 @@
+#include "script.h"
+
+#define SCRIPT_COMM_WIDTH 16
+
+static const char *const script_loss_names[] = { "ring", "dropped", "tasks", "throttle" };
+
+static void script_text_prefix(FILE *out, const struct prof_record *record, bool stacks)
+{
+	const struct prof_thread *thread = record->thread;
+	const char *comm = thread ? thread->comm : record->task.name;
+	int32_t pid = thread ? thread->process->pid : record->task.pid;
+	int32_t tid = thread ? thread->tid : record->task.tid;
+	char nameless[16];
+
+	if (record->kind == PROF_LOSS)
+		pid = tid = -1;
+	/* Parsers need a word here. perf writes the same for a thread without a name. */
+	if (!comm || !comm[strspn(comm, " ")] || record->kind == PROF_MAP) {
+		snprintf(nameless, sizeof(nameless), ":%" PRId32, tid);
+		comm = nameless;
+	}
+	print_padded(out, comm, stacks ? 0 : SCRIPT_COMM_WIDTH);
+	fprintf(out, " %5" PRId32 "/%-5" PRId32 " [%03" PRIu32 "] %5" PRIu64 ".%06" PRIu64 ": ",
+		pid, tid, record->cpu, record->time / SECOND, record->time % SECOND / MICROSECOND);
+}
+
+/* Parsers cut the last +0x off a name, so unnamed code has one too and keeps its own. */
+static void script_text_frame(FILE *out, const struct prof_frame *frame, char indent)
+{
+	fprintf(out, "%c%16" PRIx64 " ", indent, frame->address);
+	print_text(out, frame->func);
+	fprintf(out, "+0x%" PRIx64 " (", frame->address - frame->start);
+	print_text(out, frame->module->path);
+	fputs(frame->flags & PROF_FRAME_GUESSED ? ") [guessed]\n" : ")\n", out);
+}
+
+static void script_text_sample(FILE *out, const struct prof_info *info,
+			       const struct prof_record *record, bool stacks)
+{
+	size_t width = 0;
+
+	for (size_t i = 0; i < info->event_count; i++)
+		width = GREATER(width, strlen(info->events[i].name));
+	fprintf(out, "%10" PRIu64 " ", record->period);
+	print_padded(out, record->event->name, (int)width);
+	fputs(stacks ? ": \n" : ": ", out);
+	if (!stacks) {
+		script_text_frame(out, record->stack->frame, ' ');
+		return;
+	}
+	for (const struct prof_stack *stack = record->stack; stack; stack = stack->caller)
+		script_text_frame(out, stack->frame, '\t');
+	if (record->stop != PROF_STOP_WHOLE)
+		fprintf(out, "\t%16d [truncated] ([unknown])\n", 0);
+	fputc('\n', out);
+}
+
+static void script_text_loss(FILE *out, const struct prof_record *record)
+{
+	if (record->loss.kind == PROF_LOSS_THROTTLE)
+		fprintf(out, "PERF_RECORD_THROTTLE %" PRIu64 " for %" PRIu64 " ns",
+			record->loss.count, record->loss.duration);
+	else
+		fprintf(out, "PERF_RECORD_LOST lost %" PRIu64 " %s", record->loss.count,
+			script_loss_names[record->loss.kind]);
+	if (record->event) {
+		fputc(' ', out);
+		print_text(out, record->event->name);
+	}
+}
+
+static void script_text_task(FILE *out, const struct prof_record *record)
+{
+	int32_t pid = record->task.pid, tid = record->task.tid;
+
+	switch (record->kind) {
+	case PROF_COMM:
+		fprintf(out,
+			"PERF_RECORD_COMM%s: ", record->task.flags & PROF_TASK_EXEC ? " exec" : "");
+		print_text(out, record->task.name);
+		fprintf(out, ":%" PRId32 "/%" PRId32, pid, tid);
+		break;
+	case PROF_MAP:
+		fprintf(out,
+			"PERF_RECORD_MMAP %" PRId32 "/%" PRId32 ": [%#" PRIx64 "(%#" PRIx64
+			") @ %#" PRIx64 "]: %c ",
+			pid, tid, record->task.start, record->task.size, record->task.offset,
+			record->task.flags & PROF_TASK_DATA ? 'r' : 'x');
+		print_text(out, record->task.name);
+		break;
+	case PROF_FORK:
+		fprintf(out, "PERF_RECORD_FORK(%" PRId32 ":%" PRId32 "):(%" PRId32 ":%" PRId32 ")",
+			pid, tid, record->task.parent_pid, record->task.parent_tid);
+		break;
+	case PROF_EXIT:
+		fprintf(out, "PERF_RECORD_EXIT(%" PRId32 ":%" PRId32 ")", pid, tid);
+		break;
+	default:
+		fprintf(out, "PROF_RECORD_PROCESS %" PRId32 ":", pid);
+		print_process(out, record->task.process);
+	}
+}
+
+void script_print_text(FILE *out, const struct prof_info *info, const struct prof_record *record)
+{
+	bool stacks = strcmp(info->stacks, "none") != 0;
+
+	if (record->kind == PROF_START || record->kind == PROF_END)
+		return;
+	script_text_prefix(out, record, stacks);
+	if (record->kind == PROF_SAMPLE) {
+		script_text_sample(out, info, record, stacks);
+		return;
+	}
+	if (record->kind == PROF_LOSS)
+		script_text_loss(out, record);
+	else
+		script_text_task(out, record);
+	fputc('\n', out);
+}
+
+static void script_json_frame(FILE *out, const struct prof_frame *frame)
+{
+	fputs("{\"func\":", out);
+	print_json(out, frame->func);
+	json_text(out, "dso", frame->module->path);
+	json_address(out, "addr", frame->address);
+	if (frame->module->build_id)
+		json_text(out, "build_id", frame->module->build_id);
+	if (!frame->named)
+		json_flag(out, "named", false);
+	if (frame->flags & PROF_FRAME_GUESSED)
+		json_flag(out, "guessed", true);
+	if (frame->flags & PROF_FRAME_OFFSET)
+		json_flag(out, "offset", true);
+	fputc('}', out);
+}
+
+static void script_json_sample(FILE *out, const struct prof_record *record)
+{
+	json_count(out, "cpu", record->cpu);
+	json_int(out, "pid", record->thread->process->pid);
+	json_int(out, "tid", record->thread->tid);
+	json_text(out, "comm", record->thread->comm);
+	json_text(out, "event", record->event->name);
+	json_count(out, "period", record->period);
+	json_flag(out, "truncated", record->stop != PROF_STOP_WHOLE);
+	fputs(",\"stack\":[", out);
+	for (const struct prof_stack *stack = record->stack; stack; stack = stack->caller) {
+		script_json_frame(out, stack->frame);
+		fputc(stack->caller ? ',' : ']', out);
+	}
+}
+
+static void script_json_loss(FILE *out, const struct prof_record *record)
+{
+	json_text(out, "type", "loss");
+	json_text(out, "kind", script_loss_names[record->loss.kind]);
+	json_count(out, "cpu", record->cpu);
+	json_text(out, "event", record->event ? record->event->name : NULL);
+	json_count(out, "count", record->loss.count);
+	if (record->loss.kind == PROF_LOSS_THROTTLE)
+		json_count(out, "duration", record->loss.duration);
+}
+
+static void script_json_task(FILE *out, const struct prof_record *record)
+{
+	static const char *const types[] = { "comm", "map", "fork", "exit", "process" };
+
+	json_text(out, "type", types[record->kind - PROF_COMM]);
+	json_int(out, "pid", record->task.pid);
+	json_int(out, "tid", record->task.tid);
+	json_text(out, record->kind == PROF_MAP ? "path" : "comm", record->task.name);
+	json_flag(out, "scanned", record->task.flags & PROF_TASK_SCANNED);
+	if (record->kind == PROF_COMM) {
+		json_flag(out, "exec", record->task.flags & PROF_TASK_EXEC);
+	} else if (record->kind == PROF_MAP) {
+		json_address(out, "start", record->task.start);
+		json_count(out, "size", record->task.size);
+		json_count(out, "offset", record->task.offset);
+		json_flag(out, "data", record->task.flags & PROF_TASK_DATA);
+	} else if (record->kind == PROF_FORK) {
+		json_int(out, "parent_pid", record->task.parent_pid);
+		json_int(out, "parent_tid", record->task.parent_tid);
+	} else if (record->kind == PROF_PROCESS) {
+		json_process(out, record->task.process);
+	}
+}
+
+void script_print_json(FILE *out, const struct prof_record *record)
+{
+	if (record->kind == PROF_START || record->kind == PROF_END)
+		return;
+	fprintf(out, "{\"time\":%" PRIu64, record->time);
+	if (record->kind == PROF_SAMPLE)
+		script_json_sample(out, record);
+	else if (record->kind == PROF_LOSS)
+		script_json_loss(out, record);
+	else
+		script_json_task(out, record);
+	fputs("}\n", out);
+}
