@@ -1,47 +1,44 @@
 /*
- * Counts the samples of a recording that have a function on their stack.
+ * Prints each sample of a recording: its time, its thread, and its stack from the leaf up.
  *
  *	cc example.c -lprof -lz -o example
- *	./example prof.data malloc
+ *	./example prof.data
  */
 #include <prof.h>
 
+#include <ctype.h>
 #include <stdio.h>
-#include <string.h>
 
-static bool passes_through(const struct prof_stack *stack, const char *func)
+/* Names come from the target, and may hold any bytes. */
+static void print_name(const char *before, const char *name)
 {
-	for (; stack; stack = stack->caller)
-		if (strcmp(stack->frame->func, func) == 0)
-			return true;
-	return false;
+	fputs(before, stdout);
+	for (; *name; name++)
+		putchar(isprint((unsigned char)*name) ? *name : '?');
+}
+
+static void print_sample(const struct prof_record *sample)
+{
+	printf("%.6f", (double)sample->time / 1e9);
+	print_name(" ", sample->thread->comm);
+	for (const struct prof_stack *stack = sample->stack; stack; stack = stack->caller)
+		print_name(stack == sample->stack ? ": " : " < ", stack->frame->func);
+	puts(sample->stop == PROF_STOP_WHOLE ? "" : " < ...");
 }
 
 int main(int argc, char **argv)
 {
-	if (argc != 3) {
-		fprintf(stderr, "usage: example FILE FUNCTION\n");
-		return 2;
-	}
-
-	struct prof_reader *reader = prof_open(argv[1]);
+	struct prof_reader *reader = prof_open(argc > 1 ? argv[1] : "prof.data");
 	const struct prof_record *record;
-	unsigned long long samples = 0, hits = 0;
 
-	while ((record = prof_next(reader))) {
-		if (record->kind == PROF_SAMPLE) {
-			samples++;
-			hits += passes_through(record->stack, argv[2]);
-		}
-	}
+	while ((record = prof_next(reader)))
+		if (record->kind == PROF_SAMPLE)
+			print_sample(record);
 
-	const char *error = prof_error(reader);
-	int status = error ? 1 : 0;
+	bool failed = prof_error(reader) != NULL;
 
-	if (error)
-		fprintf(stderr, "%s\n%s\n", error, prof_remedy(reader));
-	else
-		printf("%s: %llu of %llu samples\n", argv[2], hits, samples);
+	if (failed)
+		fprintf(stderr, "%s\n%s\n", prof_error(reader), prof_remedy(reader));
 	prof_close(reader);
-	return status;
+	return failed;
 }

@@ -335,9 +335,9 @@ bool report_print(FILE *out, const struct profile *profile, const struct report_
 
 	if (layout->json)
 		fputs("{\"events\":[", out);
-	for (uint32_t id = 1; id <= profile->events.count; id++) {
-		struct report_table table = { out, profile, layout,
-					      table_entry(&profile->events, id), .rows = next };
+	table_each(struct profile_event, event, &profile->events) {
+		struct report_table table = { out, profile, layout, event, .rows = next };
+		uint32_t id = table_id(&profile->events, event);
 
 		for (; left && next->key.event == id; left--)
 			next++;

@@ -1,0 +1,195 @@
+"""A writer of docs/format.md, for tests that need exact values or files that prof never writes.
+
+    fake = Fake()
+    fake.sample("main;parse", count=3)
+    path.write_bytes(fake.finish().packed())
+"""
+
+import gzip
+import zlib
+
+# Each table's columns in the order of their tags, by coding: uint, int, delta, ref or text.
+CODINGS = {
+    "string": "t",
+    "module": "urr",
+    "symbol": "uri",
+    "frame": "ruiu",
+    "stack": "rr",
+    "process": "dddrrr",
+    "thread": "rdr",
+    "sample": "uuiurriu",
+    "task": "duuddrddduur",
+    "loss": "duuuuu",
+    "note": "rr",
+}
+TAGS = {name: tag for tag, name in enumerate(CODINGS, 1)}
+TASK_KINDS = ["comm", "map", "fork", "exit", "process"]
+LOSS_KINDS = ["ring", "dropped", "tasks", "throttle"]
+RETURN, GUESSED, OFFSET = 1, 2, 4
+START = 5 * 10**9
+PERIOD = 10**6
+APP = "/usr/bin/app"
+
+
+def varint(value):
+    value %= 1 << 64
+    code = bytearray()
+    while value >= 0x80:
+        code.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*code, value])
+
+
+def zigzag(value):
+    value = (value + (1 << 63)) % (1 << 64) - (1 << 63)
+    return 2 * value if value >= 0 else -2 * value - 1
+
+
+def tagged(tag, body):
+    return varint(tag) + varint(len(body)) + body
+
+
+def column(coding, values):
+    cells, state = [], 0
+    for value in values:
+        if coding == "t":
+            cells.append(value + b"\0")
+        elif coding == "r" and value > state:
+            cells.append(varint(2 * (value - state) - 1))
+            state = value
+        elif coding == "d":
+            cells.append(varint(zigzag(value - state)))
+            state = value
+        else:
+            cells.append(varint({"u": value, "i": zigzag(value), "r": 2 * value}[coding]))
+    return b"".join(cells)
+
+
+def table(name, rows, first_id=0, extra=b""):
+    body = varint(first_id) + varint(len(rows))
+    for tag, (coding, values) in enumerate(zip(CODINGS[name], zip(*rows)), 1):
+        if any(values):
+            body += tagged(tag, column(coding, values))
+    return tagged(TAGS[name], body + extra)
+
+
+def framed(recording_id, epoch, sequence, kind, payload):
+    line = f"#prof {recording_id:016x} {epoch:08x} {sequence:08x} {kind} {len(payload):08x} "
+    crc = zlib.crc32(line.encode() + payload)
+    return f"{line}{crc:08x}\n".encode() + payload
+
+
+def pack(blocks, level=6):
+    return b"".join(gzip.compress(block, level, mtime=0) for block in blocks)
+
+
+class Fake:
+    """`blocks` holds what has been written, uncompressed. Each record is PERIOD after the last."""
+
+    def __init__(self, events=("cpu-clock",), recording_id=0xABC, **head):
+        self.events, self.recording_id = events, recording_id
+        self.blocks, self.epoch, self.time = [], 0, START
+        self.ids = {name: {} for name in CODINGS}
+        self.begin_block()
+        head = {
+            "format": 1,
+            "writer": "fake 1",
+            "host": "board",
+            "stacks": "fp",
+            "clock": "monotonic",
+            "start": START,
+            "wall": 1_700_000_000 * 10**9,
+            **head,
+        }
+        lines = [f"{key}: {value}" for key, value in head.items()]
+        for name in events:
+            unit = "nanoseconds" if name.endswith("clock") else "count"
+            lines.append(f"event: {name} unit={unit} frequency=1000 period={PERIOD} step={PERIOD}")
+        self.block("head", "".join(f"{line}\n" for line in lines).encode())
+
+    def begin_block(self):
+        self.rows = {name: [] for name in CODINGS}
+        self.latest, self.row_time = {}, 0
+
+    def block(self, kind, payload):
+        self.blocks.append(framed(self.recording_id, self.epoch, len(self.blocks), kind, payload))
+
+    def define(self, name, *row):
+        if row not in self.ids[name]:
+            self.ids[name][row] = len(self.ids[name]) + 1
+            self.rows[name].append(row)
+        return self.ids[name][row]
+
+    def string(self, text):
+        return self.define("string", text.encode(errors="surrogateescape")) if text else 0
+
+    def frame(self, name, dso=APP, start=0x1000, at=0x10, flags=0, build_id=None):
+        """Without a name the code is unnamed; without a start too, it has no symbol."""
+        kind = 2 if dso.startswith("[kernel") else 1
+        module = self.define("module", kind, self.string(dso), self.string(build_id))
+        if start is None:
+            return self.define("frame", 0, module, at, flags)
+        symbol = self.define("symbol", module, self.string(name), start)
+        return self.define("frame", symbol, 0, at, flags)
+
+    def process(self, pid, parent=1, namespace_pid=0, exe=APP, cgroup=None, arguments=None):
+        texts = map(self.string, [exe, cgroup, arguments])
+        return self.define("process", pid, parent, namespace_pid, *texts)
+
+    def thread(self, pid=100, tid=None, comm="app", **process):
+        return self.define("thread", self.process(pid, **process), tid or pid, self.string(comm))
+
+    def tick(self, time):
+        self.time = time or self.time + PERIOD
+        return self.time
+
+    def sample(self, frames, count=1, *, thread=0, cpu=0, event=0, period=PERIOD, stop=0, time=0):
+        """`frames` is "root;..;leaf", or a list of ids from frame() in that order."""
+        stack, thread = 0, thread or self.thread()
+        for frame in map(self.frame, frames.split(";")) if isinstance(frames, str) else frames:
+            stack = self.define("stack", frame, stack)
+        for _ in range(count):
+            latest_time, latest_thread = self.latest.get(cpu, (0, 0))
+            expected = latest_time + PERIOD if latest_thread else self.row_time
+            self.row_time = self.tick(time)
+            high, low = divmod(self.time - expected, 128)
+            coded = 0 if thread == latest_thread else thread
+            self.rows["sample"].append((cpu, event, high, low, coded, stack, period - PERIOD, stop))
+            self.latest[cpu] = self.time, thread
+
+    def task(self, kind, name, *, flags=0, parent=(0, 0), span=(0, 0, 0), process=0, time=0):
+        kind = TASK_KINDS.index(kind) if kind in TASK_KINDS else kind
+        row = self.tick(time), kind, flags, 100, 101, self.string(name), *parent, *span, process
+        self.rows["task"].append(row)
+
+    def loss(self, kind, count, *, event=0, duration=0, time=0):
+        kind = LOSS_KINDS.index(kind) if kind in LOSS_KINDS else kind
+        self.rows["loss"].append((self.tick(time), kind, 1, event, count, duration))
+
+    def note(self, cause, remedy=None):
+        self.rows["note"].append((self.string(cause), self.string(remedy)))
+
+    def flush(self, extra_column=b"", extra_table=b""):
+        payload = b""
+        for name, rows in self.rows.items():
+            first_id = len(self.ids[name]) - len(rows) + 1 if self.ids[name] else 0
+            payload += table(name, rows, first_id, extra_column) if rows else b""
+        if payload:
+            self.block("data", payload + extra_table)
+        self.begin_block()
+        return self
+
+    def new_epoch(self):
+        self.flush()
+        self.epoch += 1
+        self.ids = {name: {} for name in CODINGS}
+
+    def finish(self, enabled=10**9, running=10**9):
+        self.flush()
+        words = f"count=77 enabled={enabled} running={running}"
+        lines = "".join(f"event: {name} {words}\n" for name in self.events)
+        self.block("tail", f"end: {self.time}\n{lines}".encode())
+        return self
+
+    def packed(self):
+        return pack(self.blocks)
