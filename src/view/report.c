@@ -259,10 +259,10 @@ static void report_text_table(const struct report_table *table)
 		if (row->shown)
 			report_text_row(table, row);
 	if (table->hidden)
-		fprintf(table->out,
-			"# and %zu more row%s with %.2f%%; to see all: --percent-limit 0\n",
-			table->hidden, plural(table->hidden),
-			report_share(table, table->hidden_weight));
+		fprintf(table->out, "# and %zu more row%s with %.2f%%%s\n", table->hidden,
+			plural(table->hidden), report_share(table, table->hidden_weight),
+			table->layout->row_limit == UINT64_MAX ? "; to see all: --percent-limit 0"
+							       : "");
 }
 
 static void report_json_row(const struct report_table *table, const struct report_row *row)

@@ -11,7 +11,7 @@ struct report_layout {
 	size_t column_count;
 	unsigned keys;	      /* the columns, as profile_init() takes them */
 	double percent_limit; /* rows with a lesser total are left out */
-	uint64_t row_limit;
+	uint64_t row_limit;   /* UINT64_MAX for none */
 	bool json;
 };
 

@@ -213,7 +213,9 @@ class Script(ViewCase):
             {"type": "exit", "pid": 100, "tid": 101},
         ]
         lines = json_lines(self.prof("script", "--tasks", "--json").stdout)
-        seen = [{key: line[key] for key in keys} for line, keys in zip(lines, expected)]
+        seen = [
+            {key: line[key] for key in keys} for line, keys in zip(lines, expected, strict=True)
+        ]
         self.assertEqual(seen, expected)
 
 
@@ -222,14 +224,22 @@ class Info(ViewCase):
         fake = Fake(host="a\\x5cb\\x0a")
         for pid in range(1, 13):
             thread = fake.thread(pid, namespace_pid=77, cgroup="/box", arguments="app -v")
-            fake.sample([fake.frame("start", LIBC), fake.frame("f", build_id="ab")], pid, thread=thread)
+            fake.sample(
+                [fake.frame("start", LIBC), fake.frame("f", build_id="ab")], pid, thread=thread
+            )
             fake.new_epoch()
         fake.loss("ring", 5)
         fake.note("a gap", "a cure")
         info = json.loads(self.prof("info", "--json", self.save(fake, running=5)).stdout)
         self.assertEqual(
             [info[key] for key in ("host", "date", "duration", "complete", "notes")],
-            ["a\\b\n", "2023-11-14T22:13:20Z", 79 * PERIOD, True, [{"cause": "a gap", "remedy": "a cure"}]],
+            [
+                "a\\b\n",
+                "2023-11-14T22:13:20Z",
+                79 * PERIOD,
+                True,
+                [{"cause": "a gap", "remedy": "a cure"}],
+            ],
         )
         keys = "samples", "lost", "count", "running_time", "multiplexed"
         self.assertEqual([info["events"][0][key] for key in keys], [78, 5, 77, 5, True])

@@ -1,8 +1,8 @@
 """A writer of docs/format.md, for tests that need exact values or files that prof never writes.
 
-    fake = Fake()
-    fake.sample("main;parse", count=3)
-    path.write_bytes(fake.finish().packed())
+fake = Fake()
+fake.sample("main;parse", count=3)
+path.write_bytes(fake.finish().packed())
 """
 
 import gzip
@@ -67,7 +67,8 @@ def column(coding, values):
 
 def table(name, rows, first_id=0, extra=b""):
     body = varint(first_id) + varint(len(rows))
-    for tag, (coding, values) in enumerate(zip(CODINGS[name], zip(*rows)), 1):
+    columns = zip(*rows, strict=True)
+    for tag, (coding, values) in enumerate(zip(CODINGS[name], columns, strict=True), 1):
         if any(values):
             body += tagged(tag, column(coding, values))
     return tagged(TAGS[name], body + extra)
