@@ -1,0 +1,130 @@
+"""What packagers and users of the library rely on."""
+
+import os
+import re
+import shutil
+
+from support.harness import ROOT, Case, build, need, need_recording, need_tool, sanitized, timeout
+
+# What the make that runs these tests would otherwise pass on to those that they run.
+INHERITED = ["MAKEFLAGS", "MFLAGS", "MAKELEVEL", "CC", "CFLAGS", "CPPFLAGS", "LDFLAGS"]
+INHERITED += ["STATIC", "WERROR", "PREFIX", "DESTDIR"]
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in INHERITED}
+
+
+class Build(Case):
+    def make(self, *arguments, status=0, **environment):
+        need_tool("make")
+        command = [shutil.which("make"), "-C", ROOT, f"BUILD={self.scratch}/build", *arguments]
+        return self.execute(*command, status=status, env={**ENVIRONMENT, **environment})
+
+    def tools(self, *names, **scripts):
+        """A folder for PATH, with these real tools and these shell scripts."""
+        folder = self.scratch / "tools"
+        folder.mkdir()
+        for name in names:
+            (folder / name).symlink_to(shutil.which(name))
+        for name, script in scripts.items():
+            (folder / name.replace("_", "-")).write_text(f"#!/bin/sh\n{script}\n")
+            (folder / name.replace("_", "-")).chmod(0o755)
+        return str(folder)
+
+    def test_plain_make_names_what_is_missing_and_installs_nothing(self):
+        path = self.tools("env", "id", apt_get=f": >{self.scratch}/installed")
+        said = self.make(status=2, PATH=path).stderr
+        self.assertIn("can't find musl-gcc", said)
+        self.assertIn("apt-get install musl-tools", said)
+        self.assertFalse((self.scratch / "installed").exists())
+
+    def test_the_compiler_and_flags_of_a_build_system_are_used(self):
+        flags = {"CFLAGS": "-Os", "CPPFLAGS": "-DBOARD", "LDFLAGS": "-L/sysroot"}
+        commands = self.make("--dry-run", CC="board-cc", **flags).stdout
+        (line,) = [line.split() for line in commands.splitlines() if " prof.c " in line]
+        self.assertEqual(line[0], "board-cc")
+        self.assertLessEqual(set(flags.values()), set(line))
+        self.assertFalse({"-O2", "-s", "-Werror"} & set(line), line)
+        self.assertNotIn("musl", commands)
+
+    def install_dependencies(self, *groups, have, unavailable="", status=0):
+        """Runs deps.sh against a mock of Debian's tools, and returns what it installed."""
+        log = self.scratch / "installed"
+        log.touch()
+        path = self.tools(
+            "env",
+            "grep",
+            id="echo 1000",
+            sudo='AS_ROOT=yes exec "$@"',
+            dpkg_query=f'case "$4" in {have}) echo installed ;; *) exit 1 ;; esac',
+            apt_get=f"""
+                [ "$AS_ROOT" ] || exit 100
+                case "$* " in *" {unavailable} "*) exit 100 ;; esac
+                all=$*
+                case $all in *" install "*) echo "${{all##*recommends}}" >>{log} ;; esac
+            """,
+        )
+        done = self.execute(ROOT / "dist" / "deps.sh", *groups, env={"PATH": path}, status=status)
+        return log.read_text().split(), done.stderr
+
+    def test_only_missing_packages_are_installed(self):
+        installed, _ = self.install_dependencies("mix", have="perl|g++")
+        self.assertEqual(installed, ["sqlite3", "xz-utils"])
+
+    def test_an_optional_package_that_cannot_be_had_is_left_out(self):
+        installed, said = self.install_dependencies(
+            "bench", "--optional", "mix", have="perl|g++", unavailable="sqlite3"
+        )
+        self.assertEqual(installed, ["linux-perf", "xz-utils"])
+        self.assertIn("without sqlite3", said)
+
+    def test_a_required_package_that_cannot_be_had_is_named(self):
+        _, said = self.install_dependencies("mix", have="perl", unavailable="sqlite3", status=1)
+        self.assertIn("apt-get install sqlite3 xz-utils g++", said)
+
+    @timeout(300)
+    def test_the_installed_files_are_enough_to_record_and_to_build_the_example(self):
+        need(not sanitized(), "builds its own binary, so the plain run covers it")
+        need_tool("musl-gcc", "cc", "nm", "readelf")
+        self.make("-j2", "install", "CFLAGS=-O0", f"DESTDIR={self.scratch}/stage", "PREFIX=/opt/p")
+        stage = self.scratch / "stage"
+        self.assertEqual(
+            {str(path.relative_to(stage / "opt/p")) for path in stage.rglob("*") if path.is_file()},
+            {"bin/prof", "include/prof.h", "lib/libprof.a", "share/man/man1/prof.1"},
+        )
+        prefix = stage / "opt/p"
+        self.assertNotIn("INTERP", self.execute("readelf", "-l", prefix / "bin/prof").stdout)
+
+        symbols = self.execute("nm", "-g", "--defined-only", prefix / "lib/libprof.a").stdout
+        declared = re.findall(r"^\w.*\b(prof_\w+)\(.*\);$", (ROOT / "prof.h").read_text(), re.M)
+        self.assertEqual(set(re.findall(r"^\w+ \w (\S+)$", symbols, re.M)), set(declared))
+
+        example = shutil.copy(ROOT / "docs" / "example.c", self.scratch)
+        flags = ["-Wall", "-Wextra", "-Werror", f"-I{prefix}/include", f"-L{prefix}/lib"]
+        self.execute("cc", *flags, "-o", "example", example, "-lprof", "-lz")
+        need_recording()
+        self.execute(prefix / "bin/prof", "-o", "split.data", "--", build("split.c"), 200)
+        self.assertIn("sixty", self.execute("./example", "split.data").stdout)
+
+    def test_the_size_check_refuses_a_dynamic_or_a_large_binary(self):
+        need_tool("musl-gcc", "strip", "readelf")
+        source = self.scratch / "large.c"
+        source.write_text("char data[SIZE] = {1}; int main(void) { return data[1]; }")
+        for flags, status, verdict in [
+            (["-DSIZE=2", "-static"], 0, "is static"),
+            (["-DSIZE=2"], 1, "is not static"),
+            (["-DSIZE=320000", "-static"], 1, "may have 320000"),
+        ]:
+            self.execute("musl-gcc", *flags, "-o", "large", source)
+            done = self.execute(ROOT / ".ci" / "size", "large", status=status)
+            self.assertIn(verdict, done.stdout + done.stderr)
+
+    def test_the_man_page_has_every_option_of_every_help(self):
+        page = (ROOT / "docs" / "prof.1").read_text().replace("\\-", "-")
+        page = re.sub(r"\\f.", "", page)
+        helps = [self.prof("--help").stdout]
+        helps += [
+            self.prof(name, "--help").stdout for name in ("record", "report", "script", "info")
+        ]
+        options = set(re.findall(r"(?<![\w-])(--[a-z][a-z-]+|-[a-zA-Z])\b", "".join(helps)))
+        self.assertIn("-F", options)
+        missing = {name for name in options if not re.search(rf"(?<![\w-]){name}(?![\w-])", page)}
+        self.assertEqual(missing, set())
