@@ -22,9 +22,41 @@
 #include "src/base/parse.c"
 #include "src/base/escape.c"
 
-#include "elf_min.c"
-
 #include "src/format/schema.c"
+
+#include "src/capture/cpus.c"
+#include "src/capture/event.c"
+#include "src/capture/features.c"
+#include "src/capture/ring.c"
+#include "src/capture/decode.c"
+#include "src/capture/sizing.c"
+#include "src/capture/capture.c"
+#include "src/capture/order.c"
+#include "src/capture/proc.c"
+#include "src/capture/attach.c"
+#include "src/capture/child.c"
+
+#include "elf_min.c"
+#include "src/modules/locate.c"
+#include "src/modules/module.c"
+#include "src/modules/maps.c"
+#include "src/modules/kallsyms.c"
+#include "src/modules/bpf.c"
+#include "src/modules/kernel.c"
+
+#include "src/tasks/tasks.c"
+#include "src/tasks/scan.c"
+
+#include "src/unwind/unwind.c"
+
+#include "src/write/output.c"
+#include "src/write/writer.c"
+
+#include "src/record/namer.c"
+#include "src/record/journal.c"
+#include "src/record/describe.c"
+#include "src/record/resources.c"
+#include "src/record/recorder.c"
 
 #include "src/read/input.c"
 #include "src/read/rows.c"
@@ -40,8 +72,70 @@
 
 #include "src/cli/command.c"
 #include "src/cli/readers.c"
+#include "src/cli/progress.c"
+#include "src/cli/record_options.c"
+#include "src/cli/record.c"
 
-int main(void)
+static const struct command *const commands[] = {
+	&record_command,
+	&report_command,
+	&script_command,
+	&info_command,
+};
+
+static int print_overview(void)
 {
-	return 0;
+	puts("prof: a sampling profiler for Linux\n"
+	     "\n"
+	     "  prof -a -d 10            record the whole machine for ten seconds\n"
+	     "  prof -p nginx -d 30      record running processes, by name or pid\n"
+	     "  prof -- make             record a command\n"
+	     "  prof report              show where the time went, here or on any other machine\n"
+	     "\n"
+	     "Commands (record is the default; see prof COMMAND --help):");
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		printf("  %-8s %.*s\n", commands[i]->name, (int)strcspn(commands[i]->summary, "\n"),
+		       commands[i]->summary);
+	return finish_stdout();
+}
+
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; name && i < COUNT_OF(commands); i++)
+		if (!strcmp(name, commands[i]->name))
+			return commands[i];
+	return NULL;
+}
+
+static int print_help(const struct command *command)
+{
+	if (!command) {
+		print_overview();
+		putchar('\n');
+	}
+	command_help(command ? command : &record_command);
+	return finish_stdout();
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2)
+		return print_overview();
+	const char *word = argv[1];
+	const struct command *command = find_command(word);
+	struct error error;
+
+	if (command)
+		return command->run(command, argv + 2);
+	if (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help"))
+		return print_help(find_command(argv[2]));
+	if (!strcmp(word, "--version") || !strcmp(word, "-V") || !strcmp(word, "version")) {
+		puts("prof " PROF_VERSION);
+		return finish_stdout();
+	}
+	if (word[0] == '-')
+		return record_command.run(&record_command, argv + 1);
+	fail(&error, "unknown command '%s'", word);
+	advise(&error, "to record a program: prof -- %s; for the commands: prof --help", word);
+	return print_error(&error, EXIT_USAGE);
 }

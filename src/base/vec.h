@@ -35,7 +35,8 @@
 
 /* Declares `item` as a pointer to each item in turn. */
 #define vec_each(item, v) \
-	for (__typeof__((v)->at) item = (v)->at; (item) && (item) < (v)->at + (v)->count; (item)++)
+	for (__typeof__((v)->at[0]) *item = (v)->at; (item) && (item) < (v)->at + (v)->count; \
+	     (item)++)
 
 bool vec_grow(void *items, size_t *room, size_t count, size_t extra, size_t item_size);
 bool vec_splice_items(void *items, size_t *room, size_t *count, size_t index, size_t removed,

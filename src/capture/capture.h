@@ -1,0 +1,105 @@
+/*
+ * The perf events of a recording and their rings.
+ *
+ * Each CPU has two rings. All sampling events write to one. A tracker event writes task records
+ * to the other, so that a flood of samples can't push them out, and wakes the recorder at once,
+ * while the files of a short-lived process can still be opened.
+ */
+#ifndef PROF_CAPTURE_H
+#define PROF_CAPTURE_H
+
+#include "../base/table.h"
+#include "cpus.h"
+#include "features.h"
+#include "records.h"
+#include "ring.h"
+
+#include <poll.h>
+#include <signal.h>
+
+enum stack_mode {
+	STACKS_AUTO,
+	STACKS_FP,
+	STACKS_NONE,
+};
+
+/* What the user asked for. Zero means the default. */
+struct capture_options {
+	struct event events[PROF_MAX_EVENTS];
+	uint32_t event_count;
+	uint64_t frequency, period;
+	struct cpus cpus;
+	enum stack_mode stacks;
+	uint32_t stack_size;
+	size_t ring_size;
+};
+
+#define WHOLE_MACHINE (-1)
+#define TRACKER UINT32_MAX /* in place of an event's number */
+
+struct descriptor {
+	uint64_t id; /* the kernel's; inherited copies of the event have it too */
+	int fd;
+	uint32_t event;
+	uint32_t station; /* an index */
+	bool per_task;
+};
+
+/* What belongs to one CPU. */
+struct station {
+	uint32_t cpu;
+	struct ring tasks, samples; /* the second is not open on a CPU that -C leaves out */
+	struct tally {
+		uint64_t lost; /* as passed on so far */
+		uint64_t throttled_since;
+	} * tallies; /* for each event, and last for the trackers */
+};
+
+struct capture {
+	struct capture_options *options; /* with the defaults filled in */
+	const struct notes *notes;
+	unsigned features;
+	struct abi_attr attrs[PROF_MAX_EVENTS];
+	VEC(struct station) stations;
+	struct table descriptors;
+	VEC(struct pollfd) polled; /* the sample rings, then the task rings */
+	uint64_t tasks_woke_at;
+	uint64_t clock_offset, calibrated_at; /* the perf clock less CLOCK_MONOTONIC */
+};
+
+/* Probes the kernel, chooses rates and sizes, and maps the rings. Nothing is sampled yet. */
+bool capture_open(struct capture *capture, struct capture_options *options, bool whole_machine,
+		  const struct notes *notes, struct error *error);
+void capture_close(struct capture *capture);
+
+enum attach_flag {
+	ATTACH_TRACK_ONLY = 1,
+	ATTACH_ON_EXEC = 2,
+};
+
+/*
+ * Starts to record a thread and all that it starts from now on, or the whole machine. Returns 0,
+ * or a negative errno with the error filled in.
+ */
+int capture_attach(struct capture *capture, int32_t tid, unsigned flags, struct error *error);
+void capture_stop(struct capture *capture);
+
+/* The time by the clock of the records. */
+uint64_t capture_now(struct capture *capture);
+/* Sleeps until a ring needs reading, `timeout` has passed, or a signal outside `blocked` comes. */
+bool capture_wait(struct capture *capture, uint64_t timeout, const sigset_t *blocked);
+
+struct event_totals {
+	uint64_t count, enabled, running;
+};
+
+void capture_totals(const struct capture *capture, struct event_totals *totals);
+/* The kernel's count of what a station's ring lost of an event; 0 before Linux 6.0. */
+uint64_t capture_lost(const struct capture *capture, uint32_t station, uint32_t event);
+
+static inline struct tally *capture_tally(struct capture *capture, uint32_t station, uint32_t event)
+{
+	return &capture->stations.at[station].tallies[LESSER(event, capture->options->event_count)];
+}
+
+#endif

@@ -1,0 +1,30 @@
+/*
+ * From the kernel's records to ours. Every event asks for the same fields up to its id, so that a
+ * record can be timed and traced to its event before that event's layout is known:
+ *
+ *	a sample	header, ip, pid and tid, time, id, then what the event asked for
+ *	all others	header, their body, pid and tid, time, id
+ */
+#ifndef PROF_DECODE_H
+#define PROF_DECODE_H
+
+#include "perf_abi.h"
+#include "records.h"
+
+#define RECORD_TRAILER_SIZE 24
+
+static inline size_t record_time_at(const struct abi_header *header)
+{
+	return header->type == ABI_RECORD_SAMPLE ? 24 : (size_t)header->size - 16;
+}
+
+static inline size_t record_id_at(const struct abi_header *header)
+{
+	return record_time_at(header) + 8;
+}
+
+/* `record` is aligned to eight bytes. These fail on a malformed record or an unknown type. */
+bool decode_sample(const void *record, const struct abi_attr *attr, struct sample *sample);
+bool decode_task_record(const void *record, struct task_record *task);
+
+#endif

@@ -1,0 +1,29 @@
+/* What this kernel can do and this user may do, found by trying; and why an event won't open. */
+#ifndef PROF_FEATURES_H
+#define PROF_FEATURES_H
+
+#include "event.h"
+
+enum feature {
+	FEATURE_LOST_COUNT = 1 << 0,
+	FEATURE_KERNEL_CODE = 1 << 1,
+	FEATURE_MONOTONIC = 1 << 2,
+	FEATURE_FILE_IDS = 1 << 3,
+	FEATURE_DUMMY = 1 << 4,
+	FEATURE_CHAIN_FILTER = 1 << 5,
+	FEATURE_KERNEL_SAMPLES = 1 << 6,
+};
+
+/* Fails where not even the caller's own user code can be sampled. */
+bool features_probe(unsigned *features, struct error *error);
+/* One note on what the missing features cost, if that is anything that a user would see. */
+void features_note_missing(unsigned features, const struct notes *notes);
+/* An event that samples nothing, with the clock and the record layout that all events share. */
+struct abi_attr features_idle_attr(unsigned features);
+
+/* `result` is what perf_event_open gave for `tid`; -1 is the whole machine. Returns false. */
+bool explain_open_failure(const struct event *event, int32_t tid, int result, struct error *error);
+/* The setting of kernel.perf_event_paranoid, or -2 if it can't be read. */
+long paranoid_level(void);
+
+#endif

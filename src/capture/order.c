@@ -1,0 +1,345 @@
+#include "order.h"
+
+#include "decode.h"
+
+#define ORDER_SLACK MILLISECOND
+#define MAX_TASK_RECORD (5 * KIB) /* PATH_MAX and the fixed fields */
+#define MAX_QUEUED 16384	  /* beyond this, records wait in their rings */
+
+struct speaker {
+	struct speaker_key {
+		int32_t tid;
+		uint32_t station, event;
+	} key;
+	uint32_t descriptor;
+};
+
+bool order_open(struct order *order, struct capture *capture, struct order_sink sink,
+		struct error *error)
+{
+	*order = (struct order){ .capture = capture, .sink = sink, .time = capture_now(capture) };
+	order->speakers = TABLE_OF(struct speaker, key);
+	order->scratch = mem_resize(NULL, RING_MAX_RECORD);
+	return (order->scratch && vec_reserve(&order->heap, capture->stations.count)) ||
+	       fail_memory(error);
+}
+
+void order_close(struct order *order)
+{
+	for (size_t i = order->released; i < order->queue.count; i++)
+		mem_free(order->queue.at[i]);
+	vec_free(&order->queue);
+	vec_free(&order->heap);
+	table_free(&order->speakers);
+	mem_free(order->scratch);
+}
+
+static void pass_loss(struct order *order, enum prof_loss_kind kind, uint32_t station,
+		      uint32_t event, uint64_t count, uint64_t duration)
+{
+	uint32_t cpu = order->capture->stations.at[station].cpu;
+	struct loss loss = {
+		kind, order->time, count, duration, cpu, event == TRACKER ? 0 : event
+	};
+
+	order->sink.loss(order->sink.context, &loss);
+}
+
+static struct task_record *copy_record(const struct task_record *record)
+{
+	struct task_record copy = *record, *block;
+	const char **texts[] = { &copy.name, &copy.cgroup, &copy.arguments };
+	size_t size = sizeof(copy);
+
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
+	block = mem_resize(NULL, size);
+	if (!block)
+		return NULL;
+	char *end = (char *)(block + 1);
+
+	for (size_t i = 0; i < COUNT_OF(texts); i++) {
+		if (!*texts[i])
+			continue;
+		size = strlen(*texts[i]) + 1;
+		*texts[i] = memcpy(end, *texts[i], size);
+		end += size;
+	}
+	*block = copy;
+	return block;
+}
+
+static struct task_record *enqueue(struct order *order, const struct task_record *record)
+{
+	struct task_record *copy = copy_record(record);
+	size_t place = order->queue.count;
+
+	while (place > order->released && order->queue.at[place - 1]->time > record->time)
+		place--;
+	if (copy && vec_splice(&order->queue, place, 0, 1))
+		return order->queue.at[place] = copy;
+	mem_free(copy);
+	pass_loss(order, PROF_LOSS_TASKS, 0, TRACKER, 1, 0);
+	return NULL;
+}
+
+void order_push(struct order *order, const struct task_record *record)
+{
+	enqueue(order, record);
+}
+
+/* A thread with two trackers has each record written twice, a moment apart. */
+static bool is_echo(const struct order *order, const struct task_record *record)
+{
+	for (size_t i = order->queue.count; i > order->released; i--) {
+		const struct task_record *other = order->queue.at[i - 1];
+
+		if (other->time > record->time || other->cpu != record->cpu ||
+		    other->kind == RECORD_PROCESS)
+			continue;
+		return other->kind == record->kind && other->flags == record->flags &&
+		       other->tid == record->tid && other->start == record->start &&
+		       other->size == record->size && other->file.inode == record->file.inode &&
+		       record->kind != RECORD_TASKS_LOST &&
+		       (!record->name || !strcmp(other->name, record->name));
+	}
+	return false;
+}
+
+static void drain_station(struct order *order, uint32_t station)
+{
+	struct station *at = &order->capture->stations.at[station];
+	uint64_t scratch[MAX_TASK_RECORD / sizeof(uint64_t)];
+	struct abi_header header;
+	struct task_record record;
+
+	for (; order->queue.count - order->released < MAX_QUEUED && ring_peek(&at->tasks, &header);
+	     ring_consume(&at->tasks, header.size)) {
+		if (header.size > sizeof(scratch) ||
+		    !decode_task_record(ring_record(&at->tasks, header.size, scratch), &record))
+			continue;
+		record.cpu = at->cpu;
+		if (record.kind == RECORD_TASKS_LOST)
+			capture_tally(order->capture, station, TRACKER)->lost += record.size;
+		if (order->overlapping && is_echo(order, &record))
+			continue;
+		struct task_record *queued = enqueue(order, &record);
+
+		if (queued)
+			order->sink.arrive(order->sink.context, queued);
+	}
+}
+
+void order_drain(struct order *order)
+{
+	for (uint32_t station = 0; station < order->capture->stations.count; station++)
+		drain_station(order, station);
+}
+
+static bool is_first_speaker(struct order *order, int32_t tid, const struct descriptor *descriptor)
+{
+	struct speaker_key key = { tid, descriptor->station, descriptor->event };
+	struct speaker *speaker = table_put(&order->speakers, &key, NULL);
+	uint32_t id = table_id(&order->capture->descriptors, descriptor);
+
+	if (speaker && !speaker->descriptor)
+		speaker->descriptor = id;
+	return !speaker || speaker->descriptor == id;
+}
+
+static void forget_speakers(struct order *order, int32_t tid)
+{
+	struct speaker_key key = { tid, 0, 0 };
+
+	for (; order->speakers.count && key.station < order->capture->stations.count; key.station++)
+		for (key.event = 0; key.event < order->capture->options->event_count; key.event++)
+			table_remove(&order->speakers, &key);
+}
+
+static void release_tasks(struct order *order, uint64_t until)
+{
+	while (order->released < order->queue.count &&
+	       order->queue.at[order->released]->time <= until) {
+		struct task_record *record = order->queue.at[order->released++];
+
+		record->time = order->time = GREATER(order->time, record->time);
+		if (record->kind == RECORD_EXIT)
+			forget_speakers(order, record->tid);
+		order->sink.task(order->sink.context, record);
+		mem_free(record);
+	}
+}
+
+/* Passes on what the kernel has counted as lost and we have not. */
+static void settle_losses(struct order *order, uint32_t station, uint32_t event)
+{
+	struct tally *tally = capture_tally(order->capture, station, event);
+	uint64_t lost = capture_lost(order->capture, station, event);
+
+	if (lost <= tally->lost)
+		return;
+	pass_loss(order, event == TRACKER ? PROF_LOSS_TASKS : PROF_LOSS_RING, station, event,
+		  lost - tally->lost, 0);
+	tally->lost = lost;
+}
+
+static void release_lost(struct order *order, const struct descriptor *next, uint64_t count)
+{
+	struct capture *capture = order->capture;
+
+	/* The record has one count for the ring, under the id of whichever event wrote next. */
+	if (capture->options->event_count > 1 && (capture->features & FEATURE_LOST_COUNT)) {
+		for (uint32_t event = 0; event < capture->options->event_count; event++)
+			settle_losses(order, next->station, event);
+		return;
+	}
+	capture_tally(capture, next->station, next->event)->lost += count;
+	pass_loss(order, PROF_LOSS_RING, next->station, next->event, count, 0);
+}
+
+static void end_throttle(struct order *order, uint32_t station, uint32_t event)
+{
+	struct tally *tally = capture_tally(order->capture, station, event);
+
+	if (tally->throttled_since)
+		pass_loss(order, PROF_LOSS_THROTTLE, station, event, 1,
+			  order->time - tally->throttled_since);
+	tally->throttled_since = 0;
+}
+
+static void release_sample(struct order *order, struct station *at, size_t size,
+			   const struct descriptor *descriptor)
+{
+	struct sample sample;
+
+	if (!decode_sample(ring_record(&at->samples, size, order->scratch),
+			   &order->capture->attrs[descriptor->event], &sample)) {
+		pass_loss(order, PROF_LOSS_DROPPED, descriptor->station, descriptor->event, 1, 0);
+		return;
+	}
+	if (order->overlapping && !is_first_speaker(order, sample.tid, descriptor))
+		return;
+	sample.time = order->time;
+	sample.cpu = at->cpu;
+	sample.event = descriptor->event;
+	order->sink.sample(order->sink.context, &sample);
+}
+
+static void release_front(struct order *order, uint32_t station)
+{
+	struct station *at = &order->capture->stations.at[station];
+	struct abi_header header;
+
+	if (!ring_peek(&at->samples, &header))
+		return;
+	uint64_t id = ring_field(&at->samples, record_id_at(&header));
+	const struct descriptor *from = table_find(&order->capture->descriptors, &id);
+
+	switch (from && from->event != TRACKER ? header.type : 0) {
+	case ABI_RECORD_SAMPLE:
+		release_sample(order, at, header.size, from);
+		break;
+	case ABI_RECORD_LOST:
+		release_lost(order, from, ring_field(&at->samples, 16));
+		break;
+	case ABI_RECORD_THROTTLE:
+		end_throttle(order, station, from->event);
+		capture_tally(order->capture, station, from->event)->throttled_since = order->time;
+		break;
+	case ABI_RECORD_UNTHROTTLE:
+		end_throttle(order, station, from->event);
+		break;
+	default:
+		break;
+	}
+	ring_consume(&at->samples, header.size);
+}
+
+/* UINT64_MAX for an empty ring. */
+static uint64_t front_time(struct order *order, uint32_t station)
+{
+	struct ring *ring = &order->capture->stations.at[station].samples;
+	struct abi_header header;
+
+	return ring_peek(ring, &header) ? ring_field(ring, record_time_at(&header)) : UINT64_MAX;
+}
+
+static void sift_down(struct order *order, size_t place)
+{
+	struct ring_front *heap = order->heap.at, moving = heap[place];
+
+	for (size_t child; (child = 2 * place + 1) < order->heap.count; place = child) {
+		child += child + 1 < order->heap.count && heap[child + 1].time < heap[child].time;
+		if (moving.time <= heap[child].time)
+			break;
+		heap[place] = heap[child];
+	}
+	heap[place] = moving;
+}
+
+static void release_until(struct order *order, uint64_t limit)
+{
+	struct ring_front *oldest = order->heap.at;
+
+	order_drain(order);
+	order->heap.count = order->capture->stations.count;
+	for (uint32_t station = (uint32_t)order->heap.count; station--;) {
+		order->heap.at[station] =
+			(struct ring_front){ front_time(order, station), station };
+		sift_down(order, station);
+	}
+	while (oldest->time <= limit) {
+		release_tasks(order, oldest->time);
+		order->time = GREATER(order->time, oldest->time);
+		release_front(order, oldest->station);
+		oldest->time = front_time(order, oldest->station);
+		sift_down(order, 0);
+	}
+	release_tasks(order, limit);
+	if (vec_splice(&order->queue, 0, order->released, 0))
+		order->released = 0;
+}
+
+void order_round(struct order *order)
+{
+	release_until(order, capture_now(order->capture) - ORDER_SLACK);
+}
+
+bool order_is_crowded(const struct order *order)
+{
+	return order->queue.count > MAX_QUEUED / 16;
+}
+
+void order_finish(struct order *order)
+{
+	release_until(order, UINT64_MAX - 1);
+	for (uint32_t station = 0; station < order->capture->stations.count; station++) {
+		settle_losses(order, station, TRACKER);
+		for (uint32_t event = 0; event < order->capture->options->event_count; event++) {
+			settle_losses(order, station, event);
+			end_throttle(order, station, event);
+		}
+	}
+}
+
+static bool brings_about(const struct task_record *queued, const struct task_record *scanned)
+{
+	if (queued->pid != scanned->pid)
+		return false;
+	if (record_starts_process(queued) || record_is_exec(queued))
+		return true;
+	if (scanned->kind == RECORD_COMM)
+		return queued->tid == scanned->tid &&
+		       (queued->kind == RECORD_COMM || queued->kind == RECORD_FORK);
+	return scanned->kind == RECORD_MAP && queued->kind == RECORD_MAP &&
+	       queued->start < scanned->start + scanned->size &&
+	       scanned->start < queued->start + queued->size;
+}
+
+bool order_is_premature(const struct order *order, const struct task_record *scanned)
+{
+	for (size_t i = order->released; i < order->queue.count; i++)
+		if (brings_about(order->queue.at[i], scanned))
+			return true;
+	return false;
+}

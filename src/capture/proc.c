@@ -1,0 +1,258 @@
+#include "proc.h"
+
+#include "../base/lines.h"
+#include "../base/parse.h"
+#include "../base/sys.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU /* its inode number, fixed since Linux 3.8 */
+
+struct proc_path {
+	char text[64];
+};
+
+static const char *task_file(struct proc_path *path, int32_t tid, const char *name)
+{
+	snprintf(path->text, sizeof(path->text), "/proc/%" PRId32 "/%s", tid, name);
+	return path->text;
+}
+
+bool proc_is_ours(void)
+{
+	char target[32];
+	uint64_t pid;
+
+	return sys_read_link("/proc/self", target, sizeof(target)) && parse_number(target, &pid) &&
+	       pid == (uint64_t)getpid();
+}
+
+bool proc_in_pid_namespace(void)
+{
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != INITIAL_PID_NAMESPACE;
+}
+
+bool proc_list(int32_t pid, struct pids *pids)
+{
+	struct proc_path path;
+	DIR *folder = opendir(pid ? task_file(&path, pid, "task") : "/proc");
+	bool fits = true;
+	uint64_t number;
+
+	if (!folder)
+		return errno != ENOMEM;
+	for (struct dirent *entry; fits && (entry = readdir(folder));)
+		if (parse_number(entry->d_name, &number))
+			fits = vec_add(pids, (int32_t)number);
+	closedir(folder);
+	return fits;
+}
+
+static int32_t last_number(const char *line)
+{
+	const char *tab = strrchr(line, '\t');
+	uint64_t number;
+
+	return tab && parse_number(tab + 1, &number) ? (int32_t)number : 0;
+}
+
+bool proc_status(int32_t tid, struct proc_status *status)
+{
+	struct proc_path path;
+	struct lines lines;
+
+	*status = (struct proc_status){ 0 };
+	lines_open(&lines, task_file(&path, tid, "status"));
+	for (const char *line; !status->threads && (line = lines_next(&lines));) {
+		if (starts_with(line, "State:"))
+			status->dead =
+				starts_with(line, "State:\tZ") || starts_with(line, "State:\tX");
+		else if (starts_with(line, "Tgid:"))
+			status->pid = last_number(line);
+		else if (starts_with(line, "PPid:"))
+			status->parent_pid = last_number(line);
+		else if (starts_with(line, "NStgid:"))
+			status->namespace_pid = last_number(line);
+		else if (starts_with(line, "Threads:"))
+			status->threads = (uint32_t)last_number(line);
+	}
+	lines_close(&lines);
+	return status->pid > 0;
+}
+
+bool proc_comm(int32_t pid, int32_t tid, char comm[COMM_SIZE])
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%" PRId32 "/task/%" PRId32 "/comm", pid, tid);
+	ssize_t size = sys_read_file(path, comm, COMM_SIZE);
+
+	if (size > 0 && comm[size - 1] == '\n')
+		comm[size - 1] = '\0';
+	/* /proc adds the job that a kernel worker has at this instant, which says nothing of the
+	 * next. */
+	if (starts_with(comm, "kworker/") && !starts_with(comm, "kworker/R"))
+		comm[strcspn(comm, "-+")] = '\0';
+	return size > 0;
+}
+
+bool proc_executable(int32_t pid, char *path, size_t room)
+{
+	struct proc_path link;
+	struct stat status;
+
+	if (!sys_read_link(task_file(&link, pid, "exe"), path, room))
+		return false;
+	if (ends_with(path, " (deleted)") && stat(link.text, &status) == 0 && !status.st_nlink)
+		path[strlen(path) - strlen(" (deleted)")] = '\0';
+	return true;
+}
+
+/* The path in the unified hierarchy, unless only one of the old hierarchies tells tasks apart. */
+static const char *read_cgroup(int32_t pid, char *cgroup, size_t room)
+{
+	struct proc_path path;
+	struct lines lines;
+	int best = 0;
+
+	lines_open(&lines, task_file(&path, pid, "cgroup"));
+	for (const char *line; (line = lines_next(&lines));) {
+		const char *at = strstr(line, ":/");
+		int rank = !at || !at[2]		   ? 1
+			   : starts_with(line, "0::")	   ? 4
+			   : strstr(line, "name=systemd:") ? 3
+							   : 2;
+
+		if (at && rank > best) {
+			copy_text(cgroup, room, at + 1);
+			best = rank;
+		}
+	}
+	lines_close(&lines);
+	return best ? cgroup : NULL;
+}
+
+static const char *read_arguments(int32_t pid, int tries, char *arguments, size_t room)
+{
+	struct proc_path path;
+	ssize_t size;
+
+	while (!(size = sys_read_file(task_file(&path, pid, "cmdline"), arguments, room)) &&
+	       --tries)
+		nanosleep(&(struct timespec){ .tv_nsec = 100 * MICROSECOND }, NULL);
+	while (size > 0 && !arguments[size - 1])
+		size--;
+	for (ssize_t i = 0; i < size; i++)
+		if (!arguments[i])
+			arguments[i] = ' ';
+	return size > 0 ? arguments : NULL;
+}
+
+/* START-END rwxp OFFSET MAJOR:MINOR INODE PATH, where a newline in the path is \012. */
+bool proc_parse_map(char *line, struct task_record *map)
+{
+	const char *at = line;
+	uint64_t end, major, minor;
+
+	*map = (struct task_record){ .kind = RECORD_MAP, .flags = PROF_TASK_SCANNED };
+	if (!take_hex(&at, &map->start) || !take_char(&at, '-') || !take_hex(&at, &end) ||
+	    end <= map->start || strnlen(at, 5) < 5)
+		return false;
+	map->flags |= at[3] == 'x' ? 0 : PROF_TASK_DATA;
+	skip_word(&at);
+	if (!take_hex(&at, &map->offset) || !take_char(&at, ' ') || !take_hex(&at, &major) ||
+	    !take_char(&at, ':') || !take_hex(&at, &minor) || !take_char(&at, ' ') ||
+	    !take_decimal(&at, &map->file.inode))
+		return false;
+	map->size = end - map->start;
+	map->file.major = (uint32_t)major;
+	map->file.minor = (uint32_t)minor;
+
+	char *path = line + (at - line) + strspn(at, " ");
+
+	for (char *escape = path; (escape = strstr(escape, "\\012"));) {
+		*escape++ = '\n';
+		memmove(escape, escape + 3, strlen(escape + 3) + 1);
+	}
+	map->name = *path ? path : "//anon";
+	return true;
+}
+
+static void scan_maps(int32_t pid, int32_t tid, unsigned wants, const struct task_sink *sink)
+{
+	struct proc_path path;
+	struct lines lines;
+	struct task_record map;
+
+	lines_open(&lines, task_file(&path, tid, "maps"));
+	for (char *line; (line = lines_next(&lines));) {
+		if (!proc_parse_map(line, &map) ||
+		    ((map.flags & PROF_TASK_DATA) && !(wants & WANT_DATA_MAPS)))
+			continue;
+		map.pid = pid;
+		map.tid = tid;
+		sink->take(sink->context, &map);
+	}
+	lines_close(&lines);
+}
+
+/* A leader that has exited shows no executable and no maps, but the other threads do. */
+static int32_t living_thread(int32_t pid)
+{
+	struct pids threads = { 0 };
+	struct proc_status status;
+	int32_t living = pid;
+
+	proc_list(pid, &threads);
+	for (size_t i = 0; i < threads.count && living == pid; i++)
+		if (proc_status(threads.at[i], &status) && !status.dead)
+			living = threads.at[i];
+	vec_free(&threads);
+	return living;
+}
+
+bool proc_scan_process(int32_t pid, unsigned wants, const struct task_sink *sink)
+{
+	struct task_record record = { RECORD_PROCESS, PROF_TASK_SCANNED, .pid = pid, .tid = pid };
+	char executable[PATH_MAX], cgroup[512], arguments[PROF_MAX_TEXT + 1];
+	struct proc_status status = { 0 };
+
+	if ((wants & WANT_IDENTITY) && (!proc_status(pid, &status) || status.pid != pid))
+		return false;
+	int32_t tid = status.dead && status.threads > 1 ? living_thread(pid) : pid;
+
+	record.parent_pid = status.parent_pid;
+	record.namespace_pid = status.namespace_pid;
+	/* A zombie shows the root of the old hierarchies, whatever it was in. */
+	if (!status.dead || tid != pid)
+		record.cgroup = read_cgroup(tid, cgroup, sizeof(cgroup));
+	if ((wants & WANT_CODE) && proc_executable(tid, executable, sizeof(executable)))
+		record.name = executable;
+	/* An exec is announced a moment before its arguments are in place. */
+	if (wants & WANT_ARGUMENTS)
+		record.arguments = read_arguments(tid, wants & WANT_CODE ? 1 : 10, arguments,
+						  sizeof(arguments));
+	sink->take(sink->context, &record);
+	if (wants & WANT_CODE)
+		scan_maps(pid, tid, wants, sink);
+	return true;
+}
+
+bool proc_scan_thread(int32_t pid, int32_t tid, const struct task_sink *sink)
+{
+	char comm[COMM_SIZE];
+	struct task_record record = { RECORD_COMM, PROF_TASK_SCANNED, .pid = pid, .tid = tid,
+				      .name = comm };
+
+	if (!proc_comm(pid, tid, comm))
+		return false;
+	sink->take(sink->context, &record);
+	return true;
+}

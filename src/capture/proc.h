@@ -1,0 +1,47 @@
+/*
+ * Reads tasks in /proc, and tells of them in the records that the kernel would have sent. A task
+ * can vanish between any two reads; that is no error, and gives no record.
+ */
+#ifndef PROF_PROC_H
+#define PROF_PROC_H
+
+#include "../base/vec.h"
+#include "records.h"
+
+struct pids {
+	int32_t *at;
+	size_t count, room;
+};
+
+/* False where /proc is not mounted, or shows another pid namespace than ours. */
+bool proc_is_ours(void);
+/* Whether there are tasks that we can't see, and that the kernel reports as pid 0. */
+bool proc_in_pid_namespace(void);
+
+/* Appends the threads of a process; for pid 0, all processes. False without memory. */
+bool proc_list(int32_t pid, struct pids *pids);
+
+struct proc_status {
+	int32_t pid, parent_pid, namespace_pid;
+	uint32_t threads;
+	bool dead;
+};
+
+bool proc_status(int32_t tid, struct proc_status *status);
+bool proc_comm(int32_t pid, int32_t tid, char comm[COMM_SIZE]);
+bool proc_executable(int32_t pid, char *path, size_t room);
+/* Parses a line of a maps file. The name points into the line, which it changes. */
+bool proc_parse_map(char *line, struct task_record *map);
+
+enum proc_want {
+	WANT_IDENTITY = 1, /* the parent, and the pid in its own namespace */
+	WANT_CODE = 2,	   /* the executable and the maps */
+	WANT_ARGUMENTS = 4,
+	WANT_DATA_MAPS = 8,
+};
+
+/* One process record, with the cgroup and what is wanted; then the maps. */
+bool proc_scan_process(int32_t pid, unsigned wants, const struct task_sink *sink);
+bool proc_scan_thread(int32_t pid, int32_t tid, const struct task_sink *sink);
+
+#endif

@@ -1,0 +1,84 @@
+/* What the kernel's rings and the /proc scan tell the later stages, in one form for both. */
+#ifndef PROF_RECORDS_H
+#define PROF_RECORDS_H
+
+#include "../../prof.h"
+#include "../base/base.h"
+
+#define COMM_SIZE 64 /* kernel threads have longer names in /proc than the usual 16 */
+
+/* All zero before Linux 3.16. /proc does not tell the generation. */
+struct file_id {
+	uint32_t major, minor;
+	uint64_t inode, generation;
+};
+
+/* The kinds that reach the file have their numbers there. */
+enum task_kind {
+	RECORD_COMM,
+	RECORD_MAP,
+	RECORD_FORK,
+	RECORD_EXIT,
+	RECORD_PROCESS,
+	RECORD_KERNEL_CODE, /* the kernel generated code, such as a BPF program */
+	RECORD_KERNEL_CODE_GONE,
+	RECORD_TASKS_LOST, /* `size` records on `cpu` */
+};
+
+struct task_record {
+	enum task_kind kind;
+	unsigned flags; /* enum prof_task_flag */
+	uint64_t time;
+	uint32_t cpu;
+	int32_t pid, tid;
+	int32_t parent_pid, parent_tid;
+	const char *name; /* a comm, a path, a process's executable or a kernel symbol; or NULL */
+
+	/* Maps and kernel code. */
+	uint64_t start, size, offset;
+	struct file_id file;
+	struct module *module; /* a later stage's: the file, opened as soon as the record came */
+
+	/* Processes; 0 or NULL where unknown. */
+	int32_t namespace_pid;
+	const char *cgroup, *arguments;
+};
+
+static inline bool record_starts_process(const struct task_record *record)
+{
+	return record->kind == RECORD_FORK && record->pid == record->tid;
+}
+
+static inline bool record_is_exec(const struct task_record *record)
+{
+	return record->kind == RECORD_COMM && (record->flags & PROF_TASK_EXEC);
+}
+
+struct task_sink {
+	void (*take)(void *context, struct task_record *record);
+	void *context;
+};
+
+/* Leaf first. */
+struct chain {
+	const uint64_t *at;
+	size_t count;
+};
+
+/* It points into a ring, and is valid until its taker returns. */
+struct sample {
+	uint64_t time, period;
+	uint32_t cpu, event;
+	int32_t pid, tid; /* 0 for idle and outside our pid namespace, -1 late in an exit */
+	uint64_t ip;
+	bool in_kernel, in_user; /* neither in a guest or a hypervisor */
+	struct chain kernel_chain, user_chain;
+};
+
+struct loss {
+	enum prof_loss_kind kind;
+	uint64_t time, count, duration;
+	uint32_t cpu, event;
+};
+
+#endif

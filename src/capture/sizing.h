@@ -1,0 +1,16 @@
+/* Rates and ring sizes. They can't be changed on running events, so they are chosen beforehand. */
+#ifndef PROF_SIZING_H
+#define PROF_SIZING_H
+
+#include "capture.h"
+
+#define DEFAULT_FREQUENCY 999
+
+/* Gives each event its frequency or its period. */
+void sizing_choose_rates(struct capture_options *options, bool whole_machine,
+			 const struct notes *notes);
+/* The bytes of one sample ring: what is wanted, and the least that works. Powers of two. */
+size_t sizing_ring(const struct capture_options *options);
+size_t sizing_least_ring(const struct capture_options *options);
+
+#endif

@@ -1,0 +1,131 @@
+#include "progress.h"
+
+#include "../base/escape.h"
+#include "../base/sys.h"
+#include "command.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define HOTTEST_SHOWN 5
+
+void progress_init(struct progress *progress, bool quiet)
+{
+	const char *terminal = getenv("TERM");
+
+	*progress = (struct progress){
+		.quiet = quiet,
+		.on_terminal = !quiet && isatty(STDERR_FILENO),
+		.plain = !terminal || !strcmp(terminal, "dumb"),
+	};
+}
+
+void progress_clear(struct progress *progress)
+{
+	if (progress->width)
+		fprintf(stderr, "\r%*s\r", progress->width, "");
+	progress->width = 0;
+}
+
+void progress_note(void *context, const struct error *note)
+{
+	struct progress *progress = context;
+
+	if (progress->quiet)
+		return;
+	progress_clear(progress);
+	print_message(note->cause, note->remedy);
+}
+
+static int print_figures(const struct recorder *recorder, uint64_t elapsed, uint64_t bytes)
+{
+	uint64_t samples = 0, lost = 0, throttles = 0;
+	bool large = bytes >= 1000000;
+
+	for (uint32_t i = 0; i < recorder->options->capture.event_count; i++) {
+		samples += recorder->journal.events[i].samples;
+		lost += recorder->journal.events[i].lost + recorder->journal.events[i].dropped;
+		throttles += recorder->journal.events[i].throttles;
+	}
+	int width = fprintf(stderr, "prof: %.1f s, %" PRIu64 " samples, %" PRIu64 " lost, ",
+			    (double)elapsed / SECOND, samples, lost);
+
+	if (throttles)
+		width += fprintf(stderr, "throttled %" PRIu64 " times, ", throttles);
+	return width +
+	       fprintf(stderr, "%.1f %s", (double)bytes / (large ? 1e6 : 1e3), large ? "MB" : "KB");
+}
+
+/* Once a second, which a serial line can bear, and never from the background. */
+void progress_show(struct progress *progress, struct recorder *recorder)
+{
+	uint64_t elapsed = sys_now() - recorder->started_at;
+
+	if (!progress->on_terminal || elapsed / SECOND == progress->shown_at / SECOND)
+		return;
+	progress->shown_at = elapsed;
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	if (foreground > 0 && foreground != getpgrp())
+		return;
+	progress_clear(progress);
+	int width = print_figures(recorder, elapsed, output_state(&recorder->output).written);
+
+	progress->width = progress->plain ? 0 : width;
+	fputc(progress->plain ? '\n' : '\r', stderr);
+}
+
+static void print_hot_row(double share, const char *name, const char *module)
+{
+	fprintf(stderr, "%7.2f%%  ", 100 * share);
+	int width = (int)print_text(stderr, name);
+
+	fprintf(stderr, "%*s", *module ? GREATER(32 - width, 2) : 0, "");
+	print_text(stderr, module);
+	fputc('\n', stderr);
+}
+
+/* Of the first event. A lost sample weighs as much as the average one. */
+static void print_hottest(struct recorder *recorder)
+{
+	const struct event_tally *tally = &recorder->journal.events[0];
+	double lost = (double)tally->lost / (double)GREATER(tally->lost + tally->samples, 1);
+	struct hot_function hot;
+
+	if (recorder->options->capture.event_count > 1 && tally->samples)
+		fprintf(stderr, "  by %s:\n", recorder->options->capture.events[0].name);
+	for (int i = 0; i < HOTTEST_SHOWN && namer_take_hottest(&recorder->journal.namer, &hot);
+	     i++)
+		print_hot_row((1 - lost) * (double)hot.weight / (double)tally->weight, hot.name,
+			      hot.module);
+	if (tally->lost)
+		print_hot_row(lost, "[lost]", "");
+}
+
+static void print_shell_word(const char *word)
+{
+	static const char safe[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%";
+	const char *quote = !word[strspn(word, safe)] ? "" : strchr(word, '\'') ? "\"" : "'";
+
+	fprintf(stderr, " %s%s", word[0] == '-' ? "./" : "", quote);
+	print_text(stderr, word);
+	fputs(quote, stderr);
+}
+
+void progress_summary(struct progress *progress, struct recorder *recorder)
+{
+	const struct output *output = &recorder->output;
+
+	if (progress->quiet)
+		return;
+	print_figures(recorder, recorder->ended_at - recorder->started_at, output->written);
+	fputs(output->is_path ? " in " : " to ", stderr);
+	print_text(stderr, output->path);
+	fputc('\n', stderr);
+	print_hottest(recorder);
+	fputs("next: prof report", stderr);
+	if (strcmp(output->path, "prof.data") != 0)
+		print_shell_word(output->is_path ? output->path : "FILE");
+	fputc('\n', stderr);
+}

@@ -1,0 +1,20 @@
+/* What the recorder says on stderr: a progress line, notes, and the closing summary. */
+#ifndef PROF_PROGRESS_H
+#define PROF_PROGRESS_H
+
+#include "../record/recorder.h"
+
+struct progress {
+	bool quiet, on_terminal, plain;
+	uint64_t shown_at;
+	int width; /* of the line that is showing */
+};
+
+void progress_init(struct progress *progress, bool quiet);
+void progress_show(struct progress *progress, struct recorder *recorder);
+void progress_clear(struct progress *progress);
+/* For struct notes; the context is the progress. */
+void progress_note(void *context, const struct error *note);
+void progress_summary(struct progress *progress, struct recorder *recorder);
+
+#endif

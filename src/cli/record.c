@@ -1,0 +1,121 @@
+#include "record.h"
+
+#include "progress.h"
+#include "record_options.h"
+
+#define PATIENCE_WITH_CHILD (3 * SECOND)
+
+static volatile sig_atomic_t stop_signal, stop_came_from_terminal;
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+	(void)context;
+	if (signal == SIGCHLD)
+		return;
+	stop_signal = signal;
+	stop_came_from_terminal = info->si_code == SI_KERNEL;
+}
+
+/* They stay blocked but while the recorder waits, so that none slips in just before the wait. */
+static void catch_signals(sigset_t *blocked_while_waiting)
+{
+	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
+	struct sigaction action = { .sa_sigaction = on_signal,
+				    .sa_flags = SA_SIGINFO | SA_NOCLDSTOP };
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigprocmask(SIG_BLOCK, NULL, blocked_while_waiting);
+	for (size_t i = 0; i < COUNT_OF(caught); i++) {
+		struct sigaction before;
+
+		/* As under nohup. A shell ignores SIGINT for its background jobs, yet it stops
+		 * prof. */
+		if (caught[i] == SIGHUP && !sigaction(SIGHUP, NULL, &before) &&
+		    before.sa_handler == SIG_IGN)
+			continue;
+		sigaction(caught[i], &action, NULL);
+		sigaddset(&signals, caught[i]);
+		sigdelset(blocked_while_waiting, caught[i]);
+	}
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+/* A command that outlives the recording gets the signal that stopped prof, or else SIGTERM. */
+static int end_command(struct recorder *recorder, struct progress *progress)
+{
+	struct child *child = &recorder->child;
+	struct error note;
+
+	if (child_has_ended(child, 0))
+		return child->status;
+	if (!stop_came_from_terminal)
+		kill(child->pid, stop_signal ? stop_signal : SIGTERM);
+	if (child_has_ended(child, PATIENCE_WITH_CHILD))
+		return recorder->timed_out && child->status == 128 + SIGTERM ? EXIT_DONE
+									     : child->status;
+	fail(&note, "%s is still running", child->name);
+	advise(&note, "to end it: kill -KILL %d", (int)child->pid);
+	progress_note(progress, &note);
+	return EXIT_DONE;
+}
+
+static int record(struct recorder *recorder, struct record_settings *settings,
+		  struct progress *progress)
+{
+	struct notes notes = { progress_note, progress };
+	struct error error;
+	sigset_t blocked;
+
+	if (!recorder_open(recorder, &settings->recorder, &notes, &error))
+		return print_error(&error, EXIT_FAILED);
+	catch_signals(&blocked);
+	if (!recorder_start(recorder, &error))
+		return print_error(&error,
+				   recorder->child.ended ? recorder->child.status : EXIT_FAILED);
+	while (!stop_signal && recorder_step(recorder, &blocked))
+		progress_show(progress, recorder);
+	progress_clear(progress);
+
+	bool finished = recorder_finish(recorder, &error);
+	int status = settings->recorder.command ? end_command(recorder, progress) : EXIT_DONE;
+
+	if (!finished)
+		return print_error(&error, EXIT_FAILED);
+	progress_summary(progress, recorder);
+	return status;
+}
+
+static int run_record(const struct command *command, char **words)
+{
+	struct session {
+		struct record_settings settings;
+		struct recorder recorder;
+		struct progress progress;
+	} *session = mem_alloc(sizeof(*session));
+	struct error error;
+	int status;
+
+	if (!session) {
+		fail_memory(&error);
+		return print_error(&error, EXIT_FAILED);
+	}
+	if (record_settings_parse(&session->settings, command, words, &status)) {
+		progress_init(&session->progress, session->settings.quiet);
+		status = record(&session->recorder, &session->settings, &session->progress);
+		recorder_close(&session->recorder);
+	}
+	record_settings_free(&session->settings);
+	mem_free(session);
+	return status;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.synopsis = "(-a | -p PID|NAME,.. | -t TID,.. | -- COMMAND..) [options]",
+	.summary = "Sample the machine, running tasks or a command into one small file.",
+	.options = { target_options, file_options, sampling_options },
+	.run = run_record,
+};

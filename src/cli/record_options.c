@@ -1,0 +1,335 @@
+#include "record_options.h"
+
+#include "../base/parse.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#define MOST_STACK_SIZE 65528
+#define MOST_RING_SIZE (1024 * MIB)
+
+static struct recorder_options *recorder_of(void *settings)
+{
+	return &((struct record_settings *)settings)->recorder;
+}
+
+static bool bad_value(struct error *error, const char *option, const char *value,
+		      const char *wanted)
+{
+	fail(error, "bad value '%s' for %s", value, option);
+	return advise(error, "give %s", wanted);
+}
+
+static bool parse_in_range(const char *text, uint64_t least, uint64_t most, uint64_t *value)
+{
+	return parse_number(text, value) && *value >= least && *value <= most;
+}
+
+static bool set_whole_machine(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	return recorder_of(settings)->whole_machine = true;
+}
+
+static bool set_cpus(void *settings, const char *value, struct error *error)
+{
+	return cpus_parse(&recorder_of(settings)->capture.cpus, value) ||
+	       bad_value(error, "-C", value, "a list of CPUs, such as 0,2-3");
+}
+
+static bool add_processes(void *settings, const char *value, struct error *error)
+{
+	char item[PATH_MAX];
+
+	for (const char *list = value; take_item(&list, item, sizeof(item));)
+		if (!item[0] || item[0] == '-')
+			return bad_value(error, "-p", value, "pids or names, such as 412,nginx");
+	return vec_add(&((struct record_settings *)settings)->process_lists, value) ||
+	       fail_memory(error);
+}
+
+static bool add_threads(void *settings, const char *value, struct error *error)
+{
+	char item[32];
+	uint64_t tid;
+
+	for (const char *list = value; take_item(&list, item, sizeof(item));)
+		if (!parse_in_range(item, 1, INT32_MAX, &tid))
+			return bad_value(error, "-t", value, "thread ids, such as 412,415");
+	return vec_add(&((struct record_settings *)settings)->thread_lists, value) ||
+	       fail_memory(error);
+}
+
+static bool set_duration(void *settings, const char *value, struct error *error)
+{
+	uint64_t *duration = &recorder_of(settings)->duration;
+
+	return (parse_duration(value, duration) && *duration) ||
+	       bad_value(error, "-d", value,
+			 "a duration above zero, such as 10, 0.5, 500ms, 2m or 1h");
+}
+
+static bool set_frequency(void *settings, const char *value, struct error *error)
+{
+	return parse_in_range(value, 1, SECOND, &recorder_of(settings)->capture.frequency) ||
+	       bad_value(error, "-F", value, "a number of samples a second, such as 999");
+}
+
+static bool set_period(void *settings, const char *value, struct error *error)
+{
+	return parse_in_range(value, 1, INT64_MAX, &recorder_of(settings)->capture.period) ||
+	       bad_value(error, "-c", value, "a number of events for each sample, such as 100000");
+}
+
+static bool add_events(void *settings, const char *value, struct error *error)
+{
+	struct capture_options *capture = &recorder_of(settings)->capture;
+	char name[sizeof(capture->events[0].name)];
+
+	while (take_item(&value, name, sizeof(name))) {
+		bool repeated = false;
+
+		for (uint32_t i = 0; i < capture->event_count; i++)
+			repeated |= !strcmp(capture->events[i].name, name);
+		if (repeated)
+			continue;
+		if (capture->event_count == PROF_MAX_EVENTS)
+			return fail(error, "more than %d events", PROF_MAX_EVENTS);
+		if (!event_parse(&capture->events[capture->event_count++], name, error))
+			return false;
+	}
+	return true;
+}
+
+static bool set_stacks(void *settings, const char *value, struct error *error)
+{
+	enum stack_mode *mode = &recorder_of(settings)->capture.stacks;
+
+	if (!value || !strcmp(value, "auto"))
+		*mode = STACKS_AUTO;
+	else if (!strcmp(value, "fp"))
+		*mode = STACKS_FP;
+	else if (!strcmp(value, "none"))
+		*mode = STACKS_NONE;
+	else
+		return bad_value(error, "--stacks", value, "auto, fp or none");
+	return true;
+}
+
+static bool set_stack_size(void *settings, const char *value, struct error *error)
+{
+	uint64_t size;
+
+	if (!parse_size(value, &size) || size < 64 || size > 64 * KIB)
+		return bad_value(error, "--stack-size", value,
+				 "a size from 64 to 64K, such as 32K");
+	recorder_of(settings)->capture.stack_size =
+		(uint32_t)LESSER((size + 7) / 8 * 8, MOST_STACK_SIZE);
+	return true;
+}
+
+static bool set_call_graph(void *settings, const char *value, struct error *error)
+{
+	const char *rest = value;
+	char method[16];
+
+	take_item(&rest, method, sizeof(method));
+	if (!strcmp(method, "dwarf"))
+		return set_stacks(settings, "auto", error) &&
+		       (!rest || set_stack_size(settings, rest, error));
+	if (!strcmp(method, "no") || !strcmp(method, "none"))
+		return set_stacks(settings, "none", error);
+	return !strcmp(method, "fp")
+		       ? set_stacks(settings, "fp", error)
+		       : bad_value(error, "--call-graph", value, "fp, dwarf or dwarf,SIZE");
+}
+
+static bool set_ring_size(void *settings, const char *value, struct error *error)
+{
+	uint64_t size = 0;
+
+	if (parse_in_range(value, 0, MOST_RING_SIZE, &size))
+		size *= (uint64_t)getpagesize();
+	else if (!parse_size(value, &size))
+		size = 0;
+	if (!size || size > MOST_RING_SIZE)
+		return bad_value(error, "-m", value,
+				 "pages or a size up to 1G, such as 128 or 512K");
+	recorder_of(settings)->capture.ring_size = (size_t)size;
+	return true;
+}
+
+static bool set_realtime(void *settings, const char *value, struct error *error)
+{
+	uint64_t priority;
+
+	if (!parse_in_range(value, 1, 99, &priority))
+		return bad_value(error, "-r", value, "a real-time priority from 1 to 99");
+	recorder_of(settings)->realtime_priority = (unsigned)priority;
+	return true;
+}
+
+static bool set_output_path(void *settings, const char *value, struct error *error)
+{
+	recorder_of(settings)->output_path = value;
+	return *value || bad_value(error, "-o", value, "a file's name, or - for standard output");
+}
+
+static bool set_with_arguments(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	return recorder_of(settings)->with_arguments = true;
+}
+
+static bool set_quiet(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	return ((struct record_settings *)settings)->quiet = true;
+}
+
+const struct option_spec target_options[] = {
+	{ 'a', "all-cpus", NULL, "the whole machine", set_whole_machine },
+	{ 'C', "cpu", "CPULIST", "only these CPUs, such as 0,2-3", set_cpus },
+	{ 'p', "pid", "PID|NAME,..", "running processes, and all that they start", add_processes },
+	{ 't', "tid", "TID,..", "running threads, and all that they start", add_threads },
+	{ 0 },
+};
+
+const struct option_spec sampling_options[] = {
+	{ 'e', "event", "EVENT,..", "perf's names, with :u or :k (cpu-clock)", add_events },
+	{ 'F', "freq", "HZ", "samples a second on each CPU (999)", set_frequency },
+	{ 'c', "count", "PERIOD", "or one sample for so many events", set_period },
+	{ 0, "stacks", "auto|fp|none", "how to find the callers (auto)", set_stacks },
+	{ 0, "stack-size", "BYTES", "how much stack a sample copies for unwinding",
+	  set_stack_size },
+	{ 'g', NULL, NULL, "as in perf: --stacks auto", set_stacks },
+	{ 0, "call-graph", "fp|dwarf[,SIZE]", "as in perf: --stacks fp or auto", set_call_graph },
+	{ 'm', "mmap-pages", "PAGES|SIZE", "the size of each CPU's ring", set_ring_size },
+	{ 'r', "realtime", "PRIORITY", "run prof at this SCHED_FIFO priority", set_realtime },
+	{ 0 },
+};
+
+const struct option_spec file_options[] = {
+	{ 'd', "duration", "TIME", "10, 0.5, 500ms, 2m, 1h (until Ctrl-C or the target's end)",
+	  set_duration },
+	{ 'o', "output", "FILE|-", "where to write (prof.data)", set_output_path },
+	{ 0, "args", NULL, "store the arguments of processes; they may hold secrets",
+	  set_with_arguments },
+	{ 'q', "quiet", NULL, "print errors only", set_quiet },
+	{ 0 },
+};
+
+static bool check_settings(struct record_settings *settings, struct error *error)
+{
+	struct recorder_options *recorder = &settings->recorder;
+	bool attaching = settings->process_lists.count || settings->thread_lists.count;
+
+	if (attaching && recorder->whole_machine) {
+		fail(error, "-a records every task, so it can't go with -p or -t");
+		return advise(error, "leave one of them out");
+	}
+	if (attaching && recorder->command) {
+		fail(error, "-p and -t can't go with a command ('%s')", recorder->command[0]);
+		return advise(error, "to set how long to record, use -d TIME");
+	}
+	if (!attaching && !recorder->command && recorder->capture.cpus.count)
+		recorder->whole_machine = true;
+	if (!attaching && !recorder->command && !recorder->whole_machine) {
+		fail(error, "nothing to record");
+		return advise(error,
+			      "give -a for the whole machine, -p PID, -t TID, or -- COMMAND");
+	}
+	if (recorder->capture.frequency && recorder->capture.period) {
+		fail(error, "-F and -c both set the rate");
+		return advise(error, "leave one of them out");
+	}
+	if (!strcmp(recorder->output_path, "-") && isatty(STDOUT_FILENO)) {
+		fail(error, "a recording is binary, and standard output is a terminal");
+		return advise(error, "redirect it, or use -o FILE");
+	}
+	return recorder->capture.event_count || add_events(settings, "cpu-clock", error);
+}
+
+static bool find_targets(struct record_settings *settings, struct error *error)
+{
+	struct attach *attach = &settings->recorder.attach;
+	char item[PATH_MAX];
+	uint64_t tid;
+
+	vec_each(value, &settings->process_lists)
+		for (const char *list = *value; take_item(&list, item, sizeof(item));)
+			if (!attach_add_process(attach, item, error))
+				return false;
+	vec_each(value, &settings->thread_lists)
+		for (const char *list = *value; take_item(&list, item, sizeof(item));)
+			if (parse_number(item, &tid) &&
+			    !attach_add_thread(attach, (int32_t)tid, error))
+				return false;
+	return true;
+}
+
+static void add_word(struct bytes *text, const char *word)
+{
+	bytes_printf(text, "%s%s", text->count ? " " : "", word);
+}
+
+/* A command's arguments may hold secrets. */
+static bool describe_settings(struct record_settings *settings, char **words, struct error *error)
+{
+	struct recorder_options *recorder = &settings->recorder;
+	struct bytes *options = &settings->options_text, *target = &settings->target_text;
+
+	for (; *words; words++) {
+		add_word(options, *words);
+		if (words == recorder->command && !recorder->with_arguments)
+			break;
+	}
+	if (recorder->whole_machine)
+		add_word(target,
+			 recorder->command ? "the whole machine, during" : "the whole machine");
+	if (recorder->command)
+		bytes_printf(target, "%sthe command %s", target->count ? " " : "",
+			     recorder->command[0]);
+	vec_each(list, &settings->process_lists)
+		bytes_printf(target, "%sprocess %s", target->count ? ", " : "", *list);
+	vec_each(list, &settings->thread_lists)
+		bytes_printf(target, "%sthread %s", target->count ? ", " : "", *list);
+	recorder->options_text = options->at ? (const char *)options->at : "";
+	recorder->target_text = (const char *)target->at;
+	return (!options->failed && !target->failed) || fail_memory(error);
+}
+
+bool record_settings_parse(struct record_settings *settings, const struct command *command,
+			   char **words, int *status)
+{
+	struct recorder_options *recorder = &settings->recorder;
+	struct error error;
+	bool misspelled = false, ok = true;
+
+	recorder->output_path = "prof.data";
+	attach_init(&recorder->attach);
+	char **rest = command_parse(command, words, settings, status);
+
+	if (!rest)
+		return false;
+	recorder->command = *rest ? rest : NULL;
+	if (!check_settings(settings, &error)) {
+		*status = print_error(&error, EXIT_USAGE);
+		return false;
+	}
+	for (uint32_t i = 0; ok && i < recorder->capture.event_count; i++)
+		ok = event_resolve(&recorder->capture.events[i], &misspelled, &error);
+	if (ok && find_targets(settings, &error) && describe_settings(settings, words, &error))
+		return true;
+	*status = print_error(&error, misspelled ? EXIT_USAGE : EXIT_FAILED);
+	return false;
+}
+
+void record_settings_free(struct record_settings *settings)
+{
+	attach_free(&settings->recorder.attach);
+	vec_free(&settings->process_lists);
+	vec_free(&settings->thread_lists);
+	vec_free(&settings->options_text);
+	vec_free(&settings->target_text);
+}

@@ -1,0 +1,69 @@
+#include "bpf.h"
+
+#include "../base/sys.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MOST_PROGRAMS 4096
+#define MOST_SUBPROGRAMS 256 /* of one program; the verifier's limit */
+
+enum bpf_request {
+	NEXT_PROGRAM_ID = 11,
+	OPEN_PROGRAM = 13,
+	DESCRIBE_OBJECT = 15
+};
+
+/* The part of the kernel's struct bpf_prog_info that says where the code is (Linux 4.18). */
+struct program_description {
+	uint8_t unused[104];
+	uint32_t address_count, size_count;
+	uint64_t addresses, sizes;
+};
+
+static int call_bpf(enum bpf_request request, void *arguments, size_t size)
+{
+#ifdef SYS_bpf
+	return (int)syscall(SYS_bpf, (long)request, arguments, size);
+#else
+	return (void)request, (void)arguments, (void)size, -1;
+#endif
+}
+
+static void scan_program(int fd, const struct task_sink *sink)
+{
+	uint64_t addresses[MOST_SUBPROGRAMS] = { 0 };
+	uint32_t sizes[MOST_SUBPROGRAMS] = { 0 };
+	struct program_description program = {
+		{ 0 }, MOST_SUBPROGRAMS, MOST_SUBPROGRAMS, (uintptr_t)addresses, (uintptr_t)sizes
+	};
+	struct {
+		uint32_t fd, size;
+		uint64_t description;
+	} request = { (uint32_t)fd, sizeof(program), (uintptr_t)&program };
+
+	if (call_bpf(DESCRIBE_OBJECT, &request, sizeof(request)) < 0)
+		return;
+	for (size_t i = 0; i < MOST_SUBPROGRAMS && addresses[i]; i++)
+		sink->take(sink->context,
+			   &(struct task_record){ RECORD_KERNEL_CODE, PROF_TASK_SCANNED,
+						  .start = addresses[i], .size = sizes[i] });
+}
+
+void bpf_scan(const struct task_sink *sink)
+{
+	struct {
+		uint32_t id, next_id;
+	} request = { 0, 0 };
+
+	for (int i = 0; i < MOST_PROGRAMS && !call_bpf(NEXT_PROGRAM_ID, &request, sizeof(request));
+	     i++) {
+		request.id = request.next_id;
+		request.next_id = 0;
+		int fd = call_bpf(OPEN_PROGRAM, &request, sizeof(request));
+
+		if (fd >= 0)
+			scan_program(fd, sink);
+		sys_close(&fd);
+	}
+}

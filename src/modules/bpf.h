@@ -1,0 +1,11 @@
+/* The BPF programs that were loaded before the recording. kallsyms has their names, but no sizes.
+ */
+#ifndef PROF_BPF_H
+#define PROF_BPF_H
+
+#include "../capture/records.h"
+
+/* A RECORD_KERNEL_CODE without a name for each of their functions. Needs root. */
+void bpf_scan(const struct task_sink *sink);
+
+#endif

@@ -1,0 +1,267 @@
+#include "kernel.h"
+
+#include "../base/parse.h"
+#include "../base/sys.h"
+#include "bpf.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define OWNER_PREFIX "[kernel:"
+
+bool kernel_open(struct kernel *kernel, struct modules *modules, struct error *error)
+{
+	*kernel = (struct kernel){ .modules = modules, .symbols_stale = true };
+	kernel->proper = modules_create(modules, PROF_MODULE_KERNEL, "[kernel]");
+	return kernel->proper || fail_memory(error);
+}
+
+void kernel_close(struct kernel *kernel)
+{
+	maps_drop(&kernel->loadable);
+	maps_drop(&kernel->generated);
+	kallsyms_free(&kernel->kallsyms);
+}
+
+static struct module *create_kernel_module(struct kernel *kernel, const char *owner, size_t size,
+					   uint64_t start)
+{
+	char path[80];
+
+	snprintf(path, sizeof(path), OWNER_PREFIX "%.*s]", (int)LESSER(size, 63), owner);
+	struct module *module = modules_create(kernel->modules, PROF_MODULE_KERNEL, path);
+
+	if (module)
+		module->start = start;
+	return module;
+}
+
+static void take_kernel_code(void *context, struct task_record *record)
+{
+	struct kernel *kernel = context;
+
+	if (!maps_find(kernel->generated, record->start))
+		kernel_apply(kernel, record);
+}
+
+void kernel_apply(struct kernel *kernel, const struct task_record *record)
+{
+	const struct map *old = maps_find(kernel->generated, record->start);
+	const char *owner =
+		!record->name || starts_with(record->name, "bpf_") ? "bpf" : "generated";
+	struct module *module = NULL;
+
+	if (old)
+		old->module->unloaded = true;
+	if (record->kind == RECORD_KERNEL_CODE)
+		module = create_kernel_module(kernel, owner, strlen(owner), record->start);
+	if (module && record->name)
+		module->symbol = mem_copy_text(record->name);
+	maps_put(&kernel->generated,
+		 (struct map){ record->start, record->start + record->size, 0, module });
+	module_release(module);
+}
+
+static bool has_owner(const struct module *module, const char *owner, size_t size)
+{
+	const char *own = module->path + strlen(OWNER_PREFIX);
+
+	return !strncmp(own, owner, size) && !strcmp(own + size, "]");
+}
+
+/* NAME SIZE USES USERS STATE ADDRESS. Returns a map that holds a reference, or has no module. */
+static struct map parse_module_line(struct kernel *kernel, const char *line, uint64_t now)
+{
+	size_t name_size = strcspn(line, " ");
+	const char *size_text = line + name_size + 1, *start_text = strstr(line, " 0x");
+	uint64_t start = 0, size = 0;
+
+	if (start_text)
+		start_text += strlen(" 0x");
+	if (!start_text || !take_hex(&start_text, &start) || !start ||
+	    !take_decimal(&size_text, &size))
+		return (struct map){ 0 };
+	const struct map *old = maps_find(kernel->loadable, start);
+
+	if (old && old->start == start && has_owner(old->module, line, name_size))
+		return (struct map){ start, start + size, 0, module_hold(old->module) };
+	struct module *module = create_kernel_module(kernel, line, name_size, start);
+
+	if (module)
+		module->since = now;
+	return (struct map){ start, start + size, 0, module };
+}
+
+static int by_start(const void *a, const void *b)
+{
+	uint64_t first = ((const struct map *)a)->start, second = ((const struct map *)b)->start;
+
+	return (first > second) - (first < second);
+}
+
+/* Marks the modules that are gone, and tells whether one of them lay in `map`. */
+static bool mark_unloaded(const struct maps *before, const struct maps *after,
+			  const struct map *map)
+{
+	bool replaced = false;
+
+	for (size_t i = 0; before && i < before->ranges.count; i++) {
+		const struct map *old = &before->ranges.at[i],
+				 *still = maps_find(after, old->start);
+
+		if (still && still->module == old->module)
+			continue;
+		old->module->unloaded = true;
+		replaced |= map && old->start < map->end && map->start < old->end;
+	}
+	return replaced;
+}
+
+/* The kernel sends no record for a module, so the list is read again when a sample may be in one.
+ */
+static void list_modules(struct kernel *kernel)
+{
+	uint64_t now = sys_now() + kernel->clock_offset;
+	VEC(struct map) listed = { 0 };
+	struct maps *loadable = NULL;
+	struct lines lines;
+
+	kernel->listed_at = lines_open(&lines, "/proc/modules") ? now : UINT64_MAX;
+	for (const char *line; (line = lines_next(&lines));) {
+		struct map map = parse_module_line(kernel, line, now);
+
+		if (map.module && !vec_add(&listed, map))
+			module_release(map.module);
+	}
+	lines_close(&lines);
+
+	/* Since Linux 6.4 the size includes data that lies elsewhere, and reaches into the next. */
+	if (listed.count)
+		qsort(listed.at, listed.count, sizeof(*listed.at), by_start);
+	vec_each(map, &listed) {
+		if (map + 1 < listed.at + listed.count)
+			map->end = LESSER(map->end, map[1].start);
+		maps_put(&loadable, *map);
+		module_release(map->module);
+	}
+	mark_unloaded(kernel->loadable, loadable, NULL);
+	vec_each(map, &listed) {
+		if (map->module->since != now)
+			continue;
+		kernel->symbols_stale = true;
+		if (!mark_unloaded(kernel->loadable, loadable, map))
+			map->module->since = 0;
+	}
+	vec_free(&listed);
+	maps_drop(&kernel->loadable);
+	kernel->loadable = loadable;
+}
+
+struct module *kernel_module_at(struct kernel *kernel, uint64_t address, uint64_t time)
+{
+	if (address >= kernel->kallsyms.text_start && address < kernel->kallsyms.text_end)
+		return kernel->proper;
+	if (!kernel->scanned_bpf) {
+		kernel->scanned_bpf = true;
+		bpf_scan(&(struct task_sink){ take_kernel_code, kernel });
+	}
+	const struct map *map = maps_find(kernel->generated, address);
+
+	if (map)
+		return map->module;
+	if (time > kernel->listed_at)
+		list_modules(kernel);
+	map = maps_find(kernel->loadable, address);
+	return map && time >= map->module->since ? map->module : kernel->proper;
+}
+
+static void note_no_kernel_names(const struct kernel *kernel)
+{
+	const struct notes *notes = kernel->modules->notes;
+
+	if (kernel->kallsyms.hidden)
+		notes_add(notes, "run as root (CAP_SYSLOG), after: sysctl kernel.kptr_restrict=0",
+			  "kernel frames have no names: /proc/kallsyms hides its addresses "
+			  "(kernel.kptr_restrict is %ld)",
+			  sys_read_number("/proc/sys/kernel/kptr_restrict", 0));
+	else
+		notes_add(notes, "mount /proc, or build the kernel with CONFIG_KALLSYMS=y",
+			  "kernel frames have no names: /proc/kallsyms can't be read");
+}
+
+bool kernel_symbols_ready(struct kernel *kernel)
+{
+	if (kernel->symbols_stale && !kernel->noted)
+		kallsyms_begin(&kernel->kallsyms, "/proc/kallsyms",
+			       kernel->loadable || kernel->generated);
+	kernel->symbols_stale = false;
+	if (kallsyms_load(&kernel->kallsyms))
+		return false;
+	if (!kernel->kallsyms.entries.count && !kernel->noted) {
+		kernel->noted = true;
+		note_no_kernel_names(kernel);
+	}
+	return true;
+}
+
+bool kernel_symbol(const struct kernel *kernel, const struct module *module, uint64_t address,
+		   uint64_t *start, char name[KALLSYMS_NAME_SIZE])
+{
+	char owner[64] = "";
+
+	if (module->symbol) {
+		*start = module->start;
+		copy_text(name, KALLSYMS_NAME_SIZE, module->symbol);
+		return true;
+	}
+	if (module != kernel->proper) {
+		copy_text(owner, sizeof(owner), module->path + strlen(OWNER_PREFIX));
+		owner[strcspn(owner, "]")] = '\0';
+	}
+	return !module->unloaded &&
+	       kallsyms_find(&kernel->kallsyms, owner, module->start, address, start, name);
+}
+
+enum kernel_role kernel_role_of(const char *function)
+{
+	/* Prefixes, since compilers add suffixes such as .isra.0. */
+	static const char *const interrupts[] = {
+		"asm_sysvec_",
+		"asm_common_interrupt",
+		"common_interrupt",
+		"sysvec_",
+		"do_IRQ",
+		"apic_timer_interrupt",
+		"smp_apic_timer_interrupt",
+		"irq_exit",
+		"__irq_exit_rcu",
+		"__do_softirq",
+		"handle_softirqs",
+		"do_softirq",
+		"el1h_64_irq",
+		"el1_irq",
+		"__irq_svc",
+		"gic_handle_irq",
+		"generic_handle_",
+		"handle_int",
+		"plat_irq_dispatch",
+		"do_irq",
+		"handle_riscv_irq",
+		"except_vec_vi",
+	};
+	static const char *const idlers[] = {
+		"do_idle",	  "cpu_idle",	"cpu_startup_entry", "default_idle",
+		"arch_cpu_idle",  "cpuidle_",	"native_safe_halt",  "pv_native_safe_halt",
+		"acpi_safe_halt", "acpi_idle_", "intel_idle",	     "mwait_idle",
+		"poll_idle",	  "io_idle",	"cpu_do_idle",	     "cpu_v7_do_idle",
+		"r4k_wait",	  "__r4k_wait", "psw_idle",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(interrupts); i++)
+		if (starts_with(function, interrupts[i]))
+			return ROLE_INTERRUPT;
+	for (size_t i = 0; i < COUNT_OF(idlers); i++)
+		if (starts_with(function, idlers[i]))
+			return ROLE_IDLE;
+	return ROLE_NONE;
+}

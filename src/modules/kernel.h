@@ -1,0 +1,41 @@
+/*
+ * The kernel's address space: the kernel proper, its loadable modules, and code that it generates.
+ * Nothing is read until a sample lands in it.
+ */
+#ifndef PROF_KERNEL_H
+#define PROF_KERNEL_H
+
+#include "kallsyms.h"
+#include "maps.h"
+
+struct kernel {
+	struct modules *modules;
+	struct module *proper;
+	struct maps *loadable, *generated;
+	struct kallsyms kallsyms;
+	uint64_t clock_offset; /* from CLOCK_MONOTONIC to the samples' clock */
+	uint64_t listed_at; /* when the modules were last listed; UINT64_MAX if there is no list */
+	bool scanned_bpf, symbols_stale, noted;
+};
+
+bool kernel_open(struct kernel *kernel, struct modules *modules, struct error *error);
+void kernel_close(struct kernel *kernel);
+/* Takes RECORD_KERNEL_CODE and RECORD_KERNEL_CODE_GONE. */
+void kernel_apply(struct kernel *kernel, const struct task_record *record);
+
+struct module *kernel_module_at(struct kernel *kernel, uint64_t address, uint64_t time);
+/* Does a slice of loading the names. True once kernel_symbol() may be asked. */
+bool kernel_symbols_ready(struct kernel *kernel);
+bool kernel_symbol(const struct kernel *kernel, const struct module *module, uint64_t address,
+		   uint64_t *start, char name[KALLSYMS_NAME_SIZE]);
+
+/* What a kernel function says about the time spent in it and below it. */
+enum kernel_role {
+	ROLE_NONE,
+	ROLE_IDLE,
+	ROLE_INTERRUPT,
+};
+
+enum kernel_role kernel_role_of(const char *function);
+
+#endif

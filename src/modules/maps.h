@@ -1,0 +1,26 @@
+/*
+ * An address space: ranges that don't overlap, in order, each holding a reference to its module.
+ * A fork shares its parent's until one of the two changes. NULL is an empty one.
+ */
+#ifndef PROF_MAPS_H
+#define PROF_MAPS_H
+
+#include "module.h"
+
+struct map {
+	uint64_t start, end, offset;
+	struct module *module;
+};
+
+struct maps {
+	uint32_t references;
+	VEC(struct map) ranges;
+};
+
+/* Replaces what it overlaps; without a module it only removes that. False without memory. */
+bool maps_put(struct maps **maps, struct map map);
+const struct map *maps_find(const struct maps *maps, uint64_t address);
+struct maps *maps_share(struct maps *maps);
+void maps_drop(struct maps **maps);
+
+#endif

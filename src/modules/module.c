@@ -1,0 +1,294 @@
+#include "module.h"
+
+#include "../base/sys.h"
+
+#include <zlib.h>
+
+#define MOST_COMPLAINTS 5
+/* An open file keeps its file system busy, but the tables of a program that ran may serve again. */
+#define SWEEPS_UNTIL_CLOSED 2
+#define SWEEPS_UNTIL_FREED 30
+#define MOST_UNUSED 512
+
+struct file_entry {
+	struct file_key {
+		uint64_t inode;
+		uint32_t device, path_hash;
+	} key;
+	struct module *module;
+};
+
+static struct file_key file_key(const struct file_id *id, const char *path)
+{
+	return (struct file_key){ id->inode, id->major << 20 | id->minor,
+				  (uint32_t)crc32(0, (const Bytef *)path, (uInt)strlen(path)) };
+}
+
+struct module *modules_create(struct modules *modules, enum prof_module_kind kind, const char *path)
+{
+	struct module *module = mem_alloc(sizeof(*module));
+	char *copy = mem_copy_text(path);
+
+	if (!module || !copy || !vec_add(&modules->all, module)) {
+		mem_free(module);
+		mem_free(copy);
+		return NULL;
+	}
+	*module = (struct module){ kind, 1, ++modules->serial, copy, .fd = -1 };
+	return module;
+}
+
+bool modules_open(struct modules *modules, size_t most_open, const struct notes *notes,
+		  struct error *error)
+{
+	*modules = (struct modules){ .notes = notes, .most_open = most_open };
+	modules->files = TABLE_OF(struct file_entry, key);
+	modules->cache = mem_alloc(sizeof(*modules->cache));
+	modules->unknown = modules_create(modules, PROF_MODULE_UNKNOWN, "[unknown]");
+	modules->jit = modules_create(modules, PROF_MODULE_JIT, "[jit]");
+	modules->vdso = modules_create(modules, PROF_MODULE_VDSO, "[vdso]");
+	return (modules->cache && modules->unknown && modules->jit && modules->vdso) ||
+	       fail_memory(error);
+}
+
+static void close_file(struct modules *modules, struct module *module)
+{
+	modules->open_count -= module->fd >= 0;
+	sys_close(&module->fd);
+}
+
+static void image_release(struct image *image)
+{
+	if (!image || --image->references)
+		return;
+	if (image->symbols)
+		elf_symbols_destroy(image->symbols);
+	elf_close(&image->elf);
+	mem_free(image);
+}
+
+static void module_destroy(struct modules *modules, struct module *module)
+{
+	if (module->place.path) {
+		struct file_key key = file_key(&module->place.id, module->place.path);
+		const struct file_entry *entry = table_find(&modules->files, &key);
+
+		if (entry && entry->module == module)
+			table_remove(&modules->files, &key);
+	}
+	close_file(modules, module);
+	image_release(module->image);
+	mem_free(module->place.path);
+	mem_free(module->symbol);
+	mem_free(module->path);
+	mem_free(module);
+}
+
+void modules_close(struct modules *modules)
+{
+	vec_each(module, &modules->all)
+		module_destroy(modules, *module);
+	vec_free(&modules->all);
+	table_free(&modules->files);
+	mem_free(modules->cache);
+}
+
+/* The clock's upper half counts sweeps, and its lower half orders the uses between two of them. */
+void modules_sweep(struct modules *modules)
+{
+	uint64_t sweep = (modules->clock >> 32) + 1;
+	size_t unused = 0;
+
+	modules->clock = sweep << 32;
+	for (size_t i = modules->all.count; i--;) {
+		struct module *module = modules->all.at[i];
+		uint64_t idle = sweep - (module->used_at >> 32);
+
+		if (module->references)
+			continue;
+		if (idle >= SWEEPS_UNTIL_CLOSED)
+			close_file(modules, module);
+		if (idle < SWEEPS_UNTIL_FREED && ++unused <= MOST_UNUSED)
+			continue;
+		module_destroy(modules, module);
+		modules->all.at[i] = modules->all.at[--modules->all.count];
+	}
+}
+
+static void close_least_used(struct modules *modules)
+{
+	struct module *least = NULL;
+
+	vec_each(module, &modules->all)
+		if ((*module)->fd >= 0 && (!least || (*module)->used_at < least->used_at))
+			least = *module;
+	if (least)
+		close_file(modules, least);
+}
+
+/* Leaves the module open and returns true, unless its file is gone or has been written to. */
+static bool keep_open(struct modules *modules, struct module *module)
+{
+	struct file_stamp stamp;
+
+	module->used_at = ++modules->clock;
+	if (module->fd < 0) {
+		if (modules->open_count >= modules->most_open)
+			close_least_used(modules);
+		module->fd = locate_file(&module->place);
+		module->open_error = module->fd < 0 ? -module->fd : 0;
+		if (module->fd < 0)
+			return false;
+		modules->open_count++;
+	}
+	if (file_stamp_take(module->fd, &stamp) && !module->stamp.size)
+		module->stamp = stamp;
+	if (file_stamps_agree(&module->stamp, &stamp))
+		return true;
+	module->open_error = ESTALE;
+	close_file(modules, module);
+	return false;
+}
+
+static bool may_be_same_file(const struct module *module, const struct task_record *map)
+{
+	uint64_t known = module->place.id.generation, told = map->file.generation;
+
+	return !strcmp(module->place.path, map->name) && (!known || !told || known == told);
+}
+
+static void note_place(struct module *module, const struct task_record *map)
+{
+	module->place.tid = map->tid;
+	module->place.start = map->start;
+	module->place.size = map->size;
+}
+
+static struct module *add_file(struct modules *modules, const struct task_record *map)
+{
+	struct module *module = modules_create(modules, PROF_MODULE_FILE, map->name);
+
+	if (!module)
+		return NULL;
+	module->place = (struct file_place){ map->file, .path = mem_copy_text(map->name) };
+	if (!module->place.path) {
+		module_release(module);
+		return NULL;
+	}
+	note_place(module, map);
+	keep_open(modules, module);
+	if (ends_with(module->path, DELETED_SUFFIX) &&
+	    !file_really_has_name(module->fd, &module->place))
+		module->path[strlen(module->path) - strlen(DELETED_SUFFIX)] = '\0';
+	return module;
+}
+
+static bool is_anonymous(const char *path)
+{
+	return path[0] != '/' || starts_with(path, "//") || starts_with(path, "/anon_hugepage") ||
+	       starts_with(path, "/dev/zero") || starts_with(path, "/SYSV");
+}
+
+struct module *modules_of_map(struct modules *modules, const struct task_record *map)
+{
+	if (!strcmp(map->name, "[vdso]") || !strcmp(map->name, "[vsyscall]") ||
+	    !strcmp(map->name, "[sigpage]") || !strcmp(map->name, "[vectors]"))
+		return module_hold(modules->vdso);
+	if (is_anonymous(map->name))
+		return module_hold(modules->jit);
+
+	struct file_key key = file_key(&map->file, map->name);
+	struct file_entry *entry = table_put(&modules->files, &key, NULL);
+	struct module *known = entry ? entry->module : NULL;
+
+	if (!entry)
+		return NULL;
+	if (known && may_be_same_file(known, map)) {
+		bool was_readable = known->stamp.size;
+
+		note_place(known, map);
+		if (keep_open(modules, known) ? was_readable || !known->parsed
+					      : known->open_error != ESTALE)
+			return module_hold(known);
+	}
+	entry->module = add_file(modules, map);
+	return entry->module;
+}
+
+void module_complain(struct modules *modules, const struct module *module, const char *cause)
+{
+	if (++modules->complaints > MOST_COMPLAINTS)
+		return;
+	notes_add(modules->notes,
+		  module->open_error == EACCES
+			  ? "run as root, or make the file readable"
+			  : "its frames are given as numbers; the rest is not affected",
+		  "no names from %s: %s%s", module->path, cause,
+		  modules->complaints == MOST_COMPLAINTS ? " (further such files go unmentioned)"
+							 : "");
+}
+
+/* A stripped copy has the same build id, but not the same size. */
+static struct image *find_twin(const struct modules *modules, const struct image *image)
+{
+	if (image->elf.build_id[0])
+		vec_each(module, &modules->all) {
+			struct image *other = (*module)->image;
+
+			if (other && other->source.size == image->source.size &&
+			    !strcmp(other->elf.build_id, image->elf.build_id))
+				return other;
+		}
+	return NULL;
+}
+
+static struct image *parse_image(struct modules *modules, const struct module *module,
+				 struct error *error)
+{
+	struct image *image = mem_alloc(sizeof(*image));
+
+	if (!image) {
+		fail_memory(error);
+		return NULL;
+	}
+	image->references = 1;
+	image->source = (struct source){ module->fd, NULL, module->stamp.size, modules->cache,
+					 module->serial };
+	bool parsed = elf_open(&image->elf, &image->source, error);
+	struct image *twin = parsed ? find_twin(modules, image) : NULL;
+
+	if (parsed && !twin)
+		return image;
+	image_release(image);
+	if (twin)
+		twin->references++;
+	return twin;
+}
+
+struct image *module_read(struct modules *modules, struct module *module)
+{
+	struct error error;
+
+	if (module->kind != PROF_MODULE_FILE || (module->parsed && !module->image))
+		return NULL;
+	bool open = keep_open(modules, module);
+
+	if (!module->parsed) {
+		module->parsed = true;
+		if (open)
+			module->image = parse_image(modules, module, &error);
+		else
+			fail(&error, "%s",
+			     module->open_error == ESTALE
+				     ? "it has been written to since it was mapped"
+			     : module->open_error == ENOENT
+				     ? "it was gone before it could be opened"
+				     : strerror(module->open_error));
+		if (!module->image)
+			module_complain(modules, module, error.cause);
+	}
+	if (!open || !module->image)
+		return NULL;
+	module->image->source.fd = module->fd;
+	return module->image;
+}

@@ -1,0 +1,90 @@
+/*
+ * Modules: the things that code lies in. Most are files.
+ *
+ * A file is opened when its map record arrives, while it can still be found, and parsed when a
+ * sample first lands in it. Only so many stay open; the others are opened again on demand, and
+ * must then prove to be unchanged. Files with the same build id and size share one image.
+ */
+#ifndef PROF_MODULE_H
+#define PROF_MODULE_H
+
+#include "../base/table.h"
+#include "elf_min.h"
+#include "locate.h"
+
+/* What has been learnt from a file's contents. */
+struct image {
+	uint32_t references;
+	struct source
+		source; /* its descriptor is that of the module last passed to module_read() */
+	struct elf elf;
+	struct elf_symbols *symbols;
+	bool symbols_loaded;
+};
+
+/* A row of the recording. It is valid only in its epoch, which counts from 1 here. */
+struct row_ref {
+	uint32_t epoch, id;
+};
+
+struct module {
+	enum prof_module_kind kind;
+	uint32_t references;
+	uint64_t serial; /* never used again */
+	char *path;	 /* as a profile shows it */
+	struct row_ref row;
+
+	/* Files. */
+	struct file_place place; /* where it was last seen mapped */
+	struct file_stamp stamp; /* set by the first open that succeeds */
+	int fd, open_error;
+	bool parsed;	     /* it has been tried */
+	struct image *image; /* NULL where the file could not be read */
+	uint64_t used_at;    /* by the set's `clock` */
+
+	/* Kernel code. */
+	uint64_t start;
+	uint64_t since; /* an earlier sample at its address may be of other code */
+	char *symbol;	/* where the kernel has told the name of the whole of it */
+	bool unloaded;
+};
+
+struct modules {
+	const struct notes *notes;
+	VEC(struct module *) all;
+	struct table files;
+	struct module *unknown, *jit, *vdso;
+	struct source_cache *cache;
+	size_t open_count, most_open;
+	uint64_t serial, clock;
+	unsigned complaints;
+};
+
+bool modules_open(struct modules *modules, size_t most_open, const struct notes *notes,
+		  struct error *error);
+void modules_close(struct modules *modules);
+/* These two return a reference, or NULL without memory. */
+struct module *modules_create(struct modules *modules, enum prof_module_kind kind,
+			      const char *path);
+struct module *modules_of_map(struct modules *modules, const struct task_record *map);
+/* Closes, and later frees, what nothing refers to. Call it about once a second. */
+void modules_sweep(struct modules *modules);
+
+/* The image, ready to be read until the next call; NULL where the file can't be read. */
+struct image *module_read(struct modules *modules, struct module *module);
+/* One of a few notes on files that give no names. */
+void module_complain(struct modules *modules, const struct module *module, const char *cause);
+
+static inline struct module *module_hold(struct module *module)
+{
+	module->references++;
+	return module;
+}
+
+static inline void module_release(struct module *module)
+{
+	if (module)
+		module->references--;
+}
+
+#endif

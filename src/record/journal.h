@@ -1,0 +1,50 @@
+/*
+ * Turns samples, tasks and losses into rows of the open block.
+ *
+ * A new frame gets its id at once, and joins a list of those to be named. Naming may have to load
+ * a large symbol table, so it runs in slices between the rounds, and the block stays open until
+ * that list is empty.
+ */
+#ifndef PROF_JOURNAL_H
+#define PROF_JOURNAL_H
+
+#include "../unwind/unwind.h"
+#include "../write/writer.h"
+#include "namer.h"
+
+struct journal {
+	struct writer writer;
+	struct namer namer;
+	bool in_pid_namespace;
+	VEC(uint32_t) anonymous; /* the open block's samples of pid 0 */
+	uint64_t time;		 /* of the latest row */
+	size_t sealed_text;
+	struct row_ref outsider;
+	/* Cells that a task row does not use repeat the row before, which makes their deltas 0. */
+	struct {
+		uint64_t start;
+		int32_t parent_pid, parent_tid;
+	} last;
+
+	struct event_tally {
+		uint64_t samples, weight, lost, throttles;
+		uint64_t dropped; /* and not yet in a row */
+	} events[PROF_MAX_EVENTS];
+	uint64_t lost_tasks, dropped_tasks;
+};
+
+void journal_init(struct journal *journal, struct output *output, struct kernel *kernel);
+void journal_free(struct journal *journal);
+
+void journal_sample(struct journal *journal, const struct sample *sample, struct thread *thread,
+		    const struct trace *trace);
+void journal_task(struct journal *journal, const struct task_record *record, struct thread *thread);
+void journal_loss(struct journal *journal, const struct loss *loss);
+void journal_note(struct journal *journal, const struct error *note);
+
+/* Whether the open block should be sealed before its time. */
+bool journal_is_large(const struct journal *journal);
+/* Names what is left, however long that takes, and sends the open block. */
+void journal_seal(struct journal *journal);
+
+#endif

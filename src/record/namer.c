@@ -1,0 +1,167 @@
+#include "namer.h"
+
+#include "../base/sys.h"
+
+#include <stdio.h>
+
+#define NAMING_SLICE MILLISECOND
+#define MOST_FUNCTIONS \
+	32768 /* one that first turns up after so many is hardly among the hottest \
+	       */
+
+void namer_init(struct namer *namer, struct writer *writer, struct kernel *kernel)
+{
+	*namer = (struct namer){ .writer = writer, .kernel = kernel };
+}
+
+void namer_free(struct namer *namer)
+{
+	vec_each(unnamed, &namer->waiting)
+		module_release(unnamed->module);
+	vec_free(&namer->waiting);
+	vec_free(&namer->frames);
+	texts_free(&namer->functions);
+	vec_free(&namer->weights);
+}
+
+void namer_new_epoch(struct namer *namer)
+{
+	vec_free(&namer->frames);
+}
+
+void namer_add(struct namer *namer, uint32_t frame, struct module *module)
+{
+	if (vec_add(&namer->waiting, (struct unnamed){ frame, module }))
+		module_hold(module);
+	else
+		namer->writer->out_of_memory = true;
+}
+
+static uint32_t function_id(struct namer *namer, const char *path, const char *name, uint64_t start)
+{
+	char text[PROF_MAX_TEXT + 1];
+
+	if (namer->functions.index.count == MOST_FUNCTIONS)
+		return 0;
+	path = base_name(path);
+	if (name)
+		snprintf(text, sizeof(text), "%s/%s", path, name);
+	else
+		snprintf(text, sizeof(text), "%s/%s+0x%" PRIx64, path, path, start);
+	return texts_intern(&namer->functions, text);
+}
+
+void namer_name(struct namer *namer, uint32_t frame, const char *path, const char *name,
+		uint64_t start)
+{
+	const struct frame_key *key = table_entry(&namer->writer->frames, frame);
+
+	if (name || start != key->address)
+		writer_name_frame(namer->writer, frame, name, start);
+	if (!vec_extend(&namer->frames, frame + 1))
+		return;
+	if (!(key->flags & PROF_FRAME_RETURN))
+		namer->frames.at[frame].function = function_id(namer, path, name, start) & 0xffffff;
+	if (name && starts_with(path, "[kernel"))
+		namer->frames.at[frame].role = kernel_role_of(name);
+}
+
+/* Does a slice of loading, and tells whether the symbols are as ready as they will ever be. */
+static bool symbols_ready(struct modules *modules, struct module *module, struct image *image)
+{
+	struct error error;
+
+	if (!image || image->symbols_loaded)
+		return true;
+	if (!image->symbols)
+		image->symbols = elf_symbols_create();
+	enum step step =
+		image->symbols ? elf_symbols_load(image->symbols, &image->elf, &error) : STEP_DONE;
+
+	if (step == STEP_FAILED)
+		module_complain(modules, module, error.cause);
+	image->symbols_loaded = step != STEP_AGAIN;
+	return image->symbols_loaded;
+}
+
+static void name_frame(struct namer *namer, const struct unnamed *unnamed,
+		       const struct image *image)
+{
+	const struct frame_key *key = table_entry(&namer->writer->frames, unnamed->frame);
+	uint64_t address = key->address - (key->flags & PROF_FRAME_RETURN ? 1 : 0), start;
+	char name[PROF_MAX_TEXT + 1];
+	bool found = false;
+
+	if (unnamed->module->kind == PROF_MODULE_KERNEL)
+		found = kernel_symbol(namer->kernel, unnamed->module, address, &start, name);
+	else if (image && image->symbols && !(key->flags & PROF_FRAME_OFFSET))
+		found = elf_symbols_find(image->symbols, &image->elf, address, &start, name,
+					 sizeof(name));
+	namer_name(namer, unnamed->frame, unnamed->module->path, found ? name : NULL,
+		   found ? start : key->address);
+}
+
+/* Names the waiting frames of one module, or does a slice of loading its symbols. */
+static void name_module(struct namer *namer, struct module *module, uint64_t deadline)
+{
+	struct modules *modules = namer->kernel->modules;
+	struct image *image = module_read(modules, module);
+	size_t kept = 0, named = 0;
+
+	if (module->kind == PROF_MODULE_KERNEL ? !kernel_symbols_ready(namer->kernel)
+					       : !symbols_ready(modules, module, image))
+		return;
+	vec_each(unnamed, &namer->waiting) {
+		if (unnamed->module != module || !deadline) {
+			namer->waiting.at[kept++] = *unnamed;
+			continue;
+		}
+		name_frame(namer, unnamed, image);
+		module_release(unnamed->module);
+		if (++named % 64 == 0 && sys_now() > deadline)
+			deadline = 0;
+	}
+	namer->waiting.count = kept;
+}
+
+bool namer_step(struct namer *namer)
+{
+	uint64_t deadline = sys_now() + NAMING_SLICE;
+
+	while (namer->waiting.count && sys_now() < deadline)
+		name_module(namer, namer->waiting.at[0].module, deadline);
+	return namer->waiting.count;
+}
+
+enum kernel_role namer_role(const struct namer *namer, uint32_t frame)
+{
+	return frame < namer->frames.count ? (enum kernel_role)namer->frames.at[frame].role
+					   : ROLE_NONE;
+}
+
+void namer_count(struct namer *namer, uint32_t leaf, uint64_t weight)
+{
+	uint32_t function = leaf < namer->frames.count ? namer->frames.at[leaf].function : 0;
+
+	if (function && vec_extend(&namer->weights, function + 1))
+		namer->weights.at[function] += weight;
+}
+
+bool namer_take_hottest(struct namer *namer, struct hot_function *function)
+{
+	uint32_t best = 0;
+
+	for (uint32_t id = 1; id < namer->weights.count; id++)
+		if (namer->weights.at[id] > namer->weights.at[best])
+			best = id;
+	if (!best)
+		return false;
+	const char *text = texts_get(&namer->functions, best);
+	size_t module_size = strcspn(text, "/");
+
+	copy_text(function->module, LESSER(sizeof(function->module), module_size + 1), text);
+	function->name = text + module_size + (text[module_size] != '\0');
+	function->weight = namer->weights.at[best];
+	namer->weights.at[best] = 0;
+	return true;
+}

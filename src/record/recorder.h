@@ -1,0 +1,61 @@
+/*
+ * The pipeline, and the loop that drives it:
+ *
+ *	rings, /proc -> order -> tasks -> unwind -> journal -> writer -> output
+ *
+ * The rings are small and the kernel does not wait, so no step of the loop may take long. Work
+ * that can (attaching, the /proc scan, loading symbols) is done in slices between the rounds.
+ */
+#ifndef PROF_RECORDER_H
+#define PROF_RECORDER_H
+
+#include "../capture/attach.h"
+#include "../capture/child.h"
+#include "../tasks/scan.h"
+#include "journal.h"
+
+struct recorder_options {
+	struct capture_options capture;
+	bool whole_machine, with_arguments;
+	struct attach attach; /* may be empty */
+	char **command;	      /* or NULL */
+	const char *output_path;
+	uint64_t duration; /* or 0 */
+	unsigned realtime_priority;
+	const char *options_text, *target_text; /* for the head */
+};
+
+struct recorder {
+	struct recorder_options *options;
+	struct notes user_notes, notes; /* the second also puts them into the file */
+	struct child child;
+	struct output output;
+	struct capture capture;
+	struct order order;
+	struct modules modules;
+	struct kernel kernel;
+	struct tasks tasks;
+	struct scan scan;
+	struct unwinder unwinder;
+	struct trace trace;
+	struct journal journal;
+
+	/* By CLOCK_MONOTONIC. */
+	uint64_t started_at, ended_at, round_at, sealed_at;
+	uint64_t timeout; /* of the next wait */
+	bool timed_out;
+	size_t descriptor_limit;
+};
+
+/* Prepares all, and forks the command. Whatever the result, recorder_close() must follow. */
+bool recorder_open(struct recorder *recorder, struct recorder_options *options,
+		   const struct notes *notes, struct error *error);
+/* Starts the sampling, the command and the file. If it fails, an older file is as it was. */
+bool recorder_start(struct recorder *recorder, struct error *error);
+/* Waits, with the signals outside `blocked` let in, and works. False once the recording is over. */
+bool recorder_step(struct recorder *recorder, const sigset_t *blocked);
+/* Stops the sampling and completes the file. */
+bool recorder_finish(struct recorder *recorder, struct error *error);
+void recorder_close(struct recorder *recorder);
+
+#endif

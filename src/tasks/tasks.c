@@ -1,0 +1,231 @@
+#include "tasks.h"
+
+#define EXIT_GRACE SECOND
+
+void tasks_init(struct tasks *tasks)
+{
+	tasks->processes = tasks->threads = TABLE_OF(struct task_slot, id);
+}
+
+static void *find_task(const struct table *table, int32_t id)
+{
+	const struct task_slot *slot = table_find(table, &id);
+
+	return slot ? slot->task : NULL;
+}
+
+static void *add_task(struct table *table, int32_t id, size_t size)
+{
+	void *task = mem_alloc(size);
+	struct task_slot *slot = task ? table_put(table, &id, NULL) : NULL;
+
+	if (slot)
+		return slot->task = task;
+	mem_free(task);
+	return NULL;
+}
+
+static void set_text(char **text, const char *value)
+{
+	mem_free(*text);
+	*text = value ? mem_copy_text(value) : NULL;
+}
+
+static void free_thread(struct tasks *tasks, struct thread *thread)
+{
+	if (thread->next)
+		thread->next->link = thread->link;
+	*thread->link = thread->next;
+	table_remove(&tasks->threads, &thread->tid);
+	mem_free(thread);
+}
+
+static void free_process(struct tasks *tasks, struct process *process)
+{
+	for (struct thread *thread = process->threads, *next; thread; thread = next) {
+		next = thread->next;
+		free_thread(tasks, thread);
+	}
+	maps_drop(&process->maps);
+	mem_free(process->executable);
+	mem_free(process->cgroup);
+	mem_free(process->arguments);
+	table_remove(&tasks->processes, &process->pid);
+	mem_free(process);
+}
+
+/* A process lasts as long as any of its threads. */
+static void remove_thread(struct tasks *tasks, struct thread *thread)
+{
+	struct process *process = thread->process;
+
+	free_thread(tasks, thread);
+	if (!process->threads)
+		free_process(tasks, process);
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	while (tasks->processes.count)
+		free_process(tasks, ((struct task_slot *)table_entry(&tasks->processes, 1))->task);
+	table_free(&tasks->processes);
+	table_free(&tasks->threads);
+}
+
+struct process *tasks_process(const struct tasks *tasks, int32_t pid)
+{
+	return find_task(&tasks->processes, pid);
+}
+
+struct thread *tasks_thread(struct tasks *tasks, int32_t pid, int32_t tid)
+{
+	struct thread *thread = find_task(&tasks->threads, tid);
+
+	if (thread && thread->process->pid == pid)
+		return thread;
+	if (thread)
+		remove_thread(tasks, thread);
+
+	struct process *process = tasks_process(tasks, pid);
+
+	if (!process)
+		process = add_task(&tasks->processes, pid, sizeof(*process));
+	if (!process)
+		return NULL;
+	process->pid = pid;
+	thread = add_task(&tasks->threads, tid, sizeof(*thread));
+	if (!thread) {
+		if (!process->threads)
+			free_process(tasks, process);
+		return NULL;
+	}
+	*thread = (struct thread){ tid, process, process->threads, &process->threads,
+				   .comm = "[unknown]" };
+	if (thread->next)
+		thread->next->link = &thread->next;
+	process->threads = thread;
+	return thread;
+}
+
+/* The numbers may have been another task's, of which the new one must inherit nothing. */
+static struct thread *apply_fork(struct tasks *tasks, const struct task_record *fork)
+{
+	struct thread *thread = find_task(&tasks->threads, fork->tid);
+
+	if (thread)
+		remove_thread(tasks, thread);
+	if (record_starts_process(fork) && tasks_process(tasks, fork->pid))
+		free_process(tasks, tasks_process(tasks, fork->pid));
+	thread = tasks_thread(tasks, fork->pid, fork->tid);
+
+	const struct thread *creator =
+		fork->parent_tid > 0 ? find_task(&tasks->threads, fork->parent_tid) : NULL;
+
+	if (!thread || !creator || creator == thread)
+		return thread;
+	if (creator->known == KNOWN_FULLY) {
+		memcpy(thread->comm, creator->comm, COMM_SIZE);
+		thread->known = KNOWN_FULLY;
+	}
+	if (record_starts_process(fork)) {
+		const struct process *parent = creator->process;
+		struct process *process = thread->process;
+
+		process->parent_pid = parent->pid;
+		process->maps = maps_share(parent->maps);
+		process->known = parent->known == KNOWN_FULLY ? KNOWN_FULLY : KNOWN_NOT;
+		set_text(&process->executable, parent->executable);
+		set_text(&process->cgroup, parent->cgroup);
+		set_text(&process->arguments, parent->arguments);
+	}
+	return thread;
+}
+
+/* The thread that execs takes the leader's number, and no exit tells that its own is free. */
+static void apply_exec(struct tasks *tasks, struct thread *leader)
+{
+	struct process *process = leader->process;
+
+	for (struct thread *thread = process->threads, *next; thread; thread = next) {
+		next = thread->next;
+		if (thread != leader && !thread->exited_at)
+			free_thread(tasks, thread);
+	}
+	leader->exited_at = 0;
+	maps_drop(&process->maps);
+	set_text(&process->executable, NULL);
+	set_text(&process->arguments, NULL);
+	process->known = KNOWN_FULLY;
+	process->exec = EXEC_BEGUN;
+	process->row.epoch = 0;
+}
+
+static bool apply_map(struct process *process, const struct task_record *map)
+{
+	if (!map->module)
+		return false;
+	/* The kernel maps the executable first. By now /proc might show a later one, or nothing. */
+	if (process->exec == EXEC_BEGUN && map->module->kind == PROF_MODULE_FILE) {
+		set_text(&process->executable, map->module->path);
+		process->exec = EXEC_LOADING;
+		process->row.epoch = 0;
+	} else if (process->exec == EXEC_LOADING && map->module->kind == PROF_MODULE_VDSO) {
+		process->exec = EXEC_LOADED;
+	}
+	return maps_put(&process->maps, (struct map){ map->start, map->start + map->size,
+						      map->offset, map->module });
+}
+
+static void apply_facts(struct process *process, const struct task_record *facts)
+{
+	if (facts->parent_pid && !process->parent_pid)
+		process->parent_pid = facts->parent_pid;
+	if (facts->namespace_pid)
+		process->namespace_pid = facts->namespace_pid;
+	if (facts->name)
+		set_text(&process->executable, facts->name);
+	if (facts->cgroup)
+		set_text(&process->cgroup, facts->cgroup);
+	if (facts->arguments)
+		set_text(&process->arguments, facts->arguments);
+	process->row.epoch = 0;
+}
+
+struct thread *tasks_apply(struct tasks *tasks, const struct task_record *record)
+{
+	if (record->kind == RECORD_FORK)
+		return apply_fork(tasks, record);
+	struct thread *thread = tasks_thread(tasks, record->pid, record->tid);
+
+	if (!thread)
+		return NULL;
+	switch (record->kind) {
+	case RECORD_COMM:
+		if (record_is_exec(record))
+			apply_exec(tasks, thread);
+		copy_text(thread->comm, COMM_SIZE, record->name);
+		thread->known = KNOWN_FULLY;
+		thread->row.epoch = 0;
+		break;
+	case RECORD_MAP:
+		return apply_map(thread->process, record) ? thread : NULL;
+	case RECORD_PROCESS:
+		apply_facts(thread->process, record);
+		break;
+	default:
+		thread->exited_at = GREATER(record->time, 1);
+		break;
+	}
+	return thread;
+}
+
+void tasks_sweep(struct tasks *tasks, uint64_t now)
+{
+	for (uint32_t id = (uint32_t)tasks->threads.count; id; id--) {
+		struct thread *thread =
+			((struct task_slot *)table_entry(&tasks->threads, id))->task;
+
+		if (thread->exited_at && thread->exited_at + EXIT_GRACE < now)
+			remove_thread(tasks, thread);
+	}
+}

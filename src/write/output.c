@@ -1,0 +1,195 @@
+#include "output.h"
+
+#include "../base/sys.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MOST_QUEUED (2 * MIB)
+#define DEFLATE_LEVEL 6
+#define DEFLATE_WINDOW_BITS 14 /* a block's columns are short, and unlike each other */
+#define DEFLATE_MEMORY_LEVEL 7
+#define AS_GZIP 16
+
+static bool fail_output(const struct output *output, int code, struct error *error)
+{
+	fail(error, "can't write %s: %s", output->path, strerror(code));
+	if (code == EPIPE)
+		return advise(error, "the program that read it has ended");
+	if (code == ENOSPC || code == EDQUOT || code == EFBIG)
+		return advise(
+			error,
+			"make room, or choose another place with -o; what was written can be read");
+	return advise(error, "choose another place with -o FILE, or send it to a pipe with -o -");
+}
+
+bool output_open(struct output *output, const char *path, struct error *error)
+{
+	bool to_stdout = !strcmp(path, "-");
+
+	*output = (struct output){ .path = to_stdout ? "standard output" : path,
+				   .end = &output->first };
+	if (to_stdout) {
+		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+		return output->fd >= 0 || fail_output(output, errno, error);
+	}
+	output->is_path = true;
+	output->fd = sys_open(path, O_WRONLY | O_CREAT | O_EXCL);
+	output->created = output->fd >= 0;
+	if (output->fd == -EEXIST)
+		output->fd = sys_open(path, O_WRONLY);
+	return output->fd >= 0 || fail_output(output, -output->fd, error);
+}
+
+void block_free(struct block *block)
+{
+	if (!block)
+		return;
+	vec_free(&block->bytes);
+	vec_free(&block->seams);
+	mem_free(block);
+}
+
+/* Returns 0 or an errno. A block that fits the buffer is one write, which a kill does not cut. */
+static int write_member(struct output *output, const struct block *block, uint64_t *written)
+{
+	z_stream *deflater = &output->deflater;
+	uint8_t buffer[32 * KIB];
+	int status = Z_OK;
+
+	deflateReset(deflater);
+	deflater->next_in = block->bytes.at;
+	deflater->next_out = buffer;
+	deflater->avail_out = sizeof(buffer);
+	for (size_t seam = 0; status != Z_STREAM_END;
+	     seam += deflater->avail_out < sizeof(buffer)) {
+		bool last = seam >= block->seams.count;
+
+		deflater->avail_in = (uInt)((last ? block->bytes.count : block->seams.at[seam]) -
+					    deflater->total_in);
+		status = deflate(deflater, last ? Z_FINISH : Z_BLOCK);
+		if (status == Z_STREAM_ERROR)
+			return EIO;
+		if (deflater->avail_out && status != Z_STREAM_END)
+			continue;
+		size_t size = sizeof(buffer) - deflater->avail_out;
+		int result = sys_write(output->fd, buffer, size);
+
+		if (result < 0)
+			return -result;
+		*written += size;
+		deflater->next_out = buffer;
+		deflater->avail_out = sizeof(buffer);
+	}
+	return 0;
+}
+
+static void *write_blocks(void *context)
+{
+	struct output *output = context;
+
+	pthread_mutex_lock(&output->lock);
+	while (output->first || !output->closing) {
+		struct block *block = output->first;
+		uint64_t written = output->written;
+		int failure = output->failure;
+
+		if (!block) {
+			pthread_cond_wait(&output->changed, &output->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&output->lock);
+		if (!failure)
+			failure = write_member(output, block, &written);
+		pthread_mutex_lock(&output->lock);
+		output->written = written;
+		output->failure = failure;
+		output->queued -= block->bytes.count;
+		output->first = block->next;
+		if (!output->first)
+			output->end = &output->first;
+		block_free(block);
+	}
+	pthread_mutex_unlock(&output->lock);
+	return NULL;
+}
+
+static void *deflate_alloc(void *context, unsigned count, unsigned size)
+{
+	(void)context;
+	return mem_resize(NULL, (size_t)count * size);
+}
+
+static void deflate_free(void *context, void *block)
+{
+	(void)context;
+	mem_free(block);
+}
+
+bool output_start(struct output *output, struct error *error)
+{
+	sigset_t all, before;
+	struct stat status;
+
+	output->deflater = (z_stream){ .zalloc = deflate_alloc, .zfree = deflate_free };
+	if (deflateInit2(&output->deflater, DEFLATE_LEVEL, Z_DEFLATED,
+			 AS_GZIP + DEFLATE_WINDOW_BITS, DEFLATE_MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		return fail_memory(error);
+	pthread_mutex_init(&output->lock, NULL);
+	pthread_cond_init(&output->changed, NULL);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int code = pthread_create(&output->thread, NULL, write_blocks, output);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (code) {
+		fail(error, "can't start the thread that writes the file: %s", strerror(code));
+		return advise(error, "check the limits on processes and memory (ulimit -a)");
+	}
+	output->started = true;
+	if (output->is_path && fstat(output->fd, &status) == 0 && S_ISREG(status.st_mode) &&
+	    ftruncate(output->fd, 0) < 0)
+		return fail_output(output, errno, error);
+	return true;
+}
+
+void output_put(struct output *output, struct block *block)
+{
+	pthread_mutex_lock(&output->lock);
+	*output->end = block;
+	output->end = &block->next;
+	output->queued += block->bytes.count;
+	pthread_cond_signal(&output->changed);
+	pthread_mutex_unlock(&output->lock);
+}
+
+struct output_state output_state(struct output *output)
+{
+	pthread_mutex_lock(&output->lock);
+	struct output_state state = { output->written, output->queued > MOST_QUEUED,
+				      output->failure != 0 };
+
+	pthread_mutex_unlock(&output->lock);
+	return state;
+}
+
+bool output_close(struct output *output, struct error *error)
+{
+	if (output->started) {
+		pthread_mutex_lock(&output->lock);
+		output->closing = true;
+		pthread_cond_signal(&output->changed);
+		pthread_mutex_unlock(&output->lock);
+		pthread_join(output->thread, NULL);
+	} else if (output->created) {
+		unlink(output->path);
+	}
+	deflateEnd(&output->deflater);
+	/* A network file system may tell only now that it is full. */
+	if (output->fd >= 0 && close(output->fd) < 0 && errno != EINTR && !output->failure)
+		output->failure = errno;
+	output->fd = -1;
+	return !output->failure || fail_output(output, output->failure, error);
+}

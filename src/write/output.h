@@ -1,0 +1,56 @@
+/*
+ * Where blocks go. Compressing takes long on a small CPU and a write to flash can block for
+ * seconds, so one helper thread does both, behind a bounded queue. It touches nothing but this
+ * struct, under its lock, and the blocks that it has been handed.
+ */
+#ifndef PROF_OUTPUT_H
+#define PROF_OUTPUT_H
+
+#include "../base/error.h"
+#include "../base/vec.h"
+
+#include <pthread.h>
+#include <zlib.h>
+
+struct block {
+	struct bytes bytes;
+	VEC(uint32_t) seams; /* where the bytes change in nature, and deserve a code of their own */
+	struct block *next;
+};
+
+struct output {
+	const char *path;
+	int fd;
+	bool is_path, created, started;
+	z_stream deflater;
+	pthread_t thread;
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+
+	/* Under the lock. */
+	struct block *first, **end;
+	size_t queued;
+	uint64_t written;
+	int failure; /* an errno */
+	bool closing;
+};
+
+/* Makes sure that `path` can be written, and leaves what it holds. "-" is standard output. */
+bool output_open(struct output *output, const char *path, struct error *error);
+/* From here on the old contents are gone. */
+bool output_start(struct output *output, struct error *error);
+/* Writes all that is queued. If the output was never started, it is left as it was found. */
+bool output_close(struct output *output, struct error *error);
+
+/* Takes the block over, even if the queue is full. */
+void output_put(struct output *output, struct block *block);
+void block_free(struct block *block);
+
+struct output_state {
+	uint64_t written;
+	bool full, failed;
+};
+
+struct output_state output_state(struct output *output);
+
+#endif

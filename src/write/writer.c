@@ -1,0 +1,321 @@
+#include "writer.h"
+
+#include "../base/sys.h"
+
+#include <unistd.h>
+
+/* Below this, a Huffman code of its own costs a column more than it saves. */
+#define LEAST_SEAM_GAP 200
+
+struct module_key {
+	uint64_t serial;
+	uint32_t kind, path;
+};
+
+struct symbol_key {
+	uint64_t start;
+	uint32_t module, name;
+};
+
+#define TABLE_OF_KEYS(type) ((struct table){ .entry_size = sizeof(type), .key_size = sizeof(type) })
+
+/* Not from /dev/urandom, which a bare box lacks: it only has to differ between recordings. */
+static uint64_t make_recording_id(void)
+{
+	return (sys_wall_time() ^ sys_now() << 21 ^ (uint64_t)getpid() << 42) *
+	       UINT64_C(0x2545f4914f6cdd1d);
+}
+
+void writer_init(struct writer *writer, struct output *output)
+{
+	*writer = (struct writer){
+		.output = output,
+		.frame.recording_id = make_recording_id(),
+		.modules = TABLE_OF_KEYS(struct module_key),
+		.symbols = TABLE_OF_KEYS(struct symbol_key),
+		.frames = TABLE_OF_KEYS(struct frame_key),
+		.stacks = TABLE_OF_KEYS(struct stack_key),
+	};
+}
+
+void writer_free(struct writer *writer)
+{
+	for (size_t table = 0; table < SCHEMA_TABLES; table++) {
+		vec_free(&writer->rows[table].cells);
+		writer->rows[table].count = writer->rows[table].sealed = 0;
+	}
+	texts_free(&writer->strings);
+	table_free(&writer->modules);
+	table_free(&writer->symbols);
+	table_free(&writer->frames);
+	table_free(&writer->stacks);
+}
+
+void writer_new_epoch(struct writer *writer)
+{
+	writer_free(writer);
+	writer->frame.epoch++;
+}
+
+static uint32_t lack_memory(struct writer *writer)
+{
+	writer->out_of_memory = true;
+	return 0;
+}
+
+static bool reserve_row(struct writer *writer, enum schema_table table)
+{
+	return vec_reserve(&writer->rows[table].cells, SCHEMA_MAX_COLUMNS);
+}
+
+uint32_t writer_add(struct writer *writer, enum schema_table table, const uint64_t *cells)
+{
+	struct open_rows *rows = &writer->rows[table];
+	size_t width = schema_of(table)->column_count;
+
+	if (!reserve_row(writer, table))
+		return lack_memory(writer);
+	for (size_t i = 0; i < width; i++)
+		rows->cells.at[rows->cells.count++] = cells[i];
+	return rows->sealed + ++rows->count;
+}
+
+uint64_t *writer_row(struct writer *writer, enum schema_table table, uint32_t id)
+{
+	struct open_rows *rows = &writer->rows[table];
+
+	return rows->cells.at + (id - rows->sealed - 1) * schema_of(table)->column_count;
+}
+
+/* The index and the table give out the same ids, so the row's room is taken before the key's. */
+static uint32_t intern_row(struct writer *writer, enum schema_table table, struct table *index,
+			   const void *key, const uint64_t *cells)
+{
+	const void *entry = table_find(index, key);
+
+	if (entry)
+		return table_id(index, entry);
+	if (!reserve_row(writer, table) || !table_put(index, key, NULL))
+		return lack_memory(writer);
+	return writer_add(writer, table, cells);
+}
+
+uint32_t writer_string(struct writer *writer, const char *text)
+{
+	char cut[PROF_MAX_TEXT + 1];
+	size_t known = writer->strings.index.count;
+
+	if (!text)
+		return 0;
+	if (strlen(text) > PROF_MAX_TEXT) {
+		copy_text(cut, sizeof(cut), text);
+		text = cut;
+	}
+	uint64_t id = reserve_row(writer, STRINGS) ? texts_intern(&writer->strings, text) : 0;
+
+	if (id > known)
+		writer_add(writer, STRINGS, &id);
+	return id ? (uint32_t)id : lack_memory(writer);
+}
+
+uint32_t writer_module(struct writer *writer, enum prof_module_kind kind, const char *path,
+		       const char *build_id, uint64_t serial)
+{
+	struct module_key key = { serial, kind, writer_string(writer, path) };
+	uint64_t cells[] = { kind, key.path, writer_string(writer, build_id) };
+
+	return key.path ? intern_row(writer, MODULES, &writer->modules, &key, cells) : 0;
+}
+
+uint32_t writer_frame(struct writer *writer, const struct frame_key *key, bool *added)
+{
+	uint64_t cells[] = { 0, key->module, key->address, key->flags };
+	size_t known = writer->frames.count;
+	uint32_t id = intern_row(writer, FRAMES, &writer->frames, key, cells);
+
+	*added = id > known;
+	return id;
+}
+
+uint32_t writer_stack(struct writer *writer, uint32_t frame, uint32_t caller)
+{
+	struct stack_key key = { frame, caller };
+	uint64_t cells[] = { frame, caller };
+
+	return intern_row(writer, STACKS, &writer->stacks, &key, cells);
+}
+
+void writer_name_frame(struct writer *writer, uint32_t frame, const char *name, uint64_t start)
+{
+	uint64_t *cells = writer_row(writer, FRAMES, frame);
+	struct symbol_key key = { start, (uint32_t)cells[FRAME_MODULE],
+				  writer_string(writer, name) };
+	uint64_t symbol[] = { key.module, key.name, start };
+
+	cells[FRAME_SYMBOL] = intern_row(writer, SYMBOLS, &writer->symbols, &key, symbol);
+	if (cells[FRAME_SYMBOL]) {
+		cells[FRAME_MODULE] = 0;
+		cells[FRAME_ADDRESS] -= start;
+	}
+}
+
+struct lane {
+	uint64_t time, thread;
+};
+
+/* Replaces each sample's time, thread and period by how they differ from what is expected. */
+static bool predict_samples(struct writer *writer)
+{
+	VEC(struct lane) lanes = { 0 };
+	uint64_t previous = 0;
+	bool fits = true;
+
+	for (uint32_t id = 1; id <= writer->rows[SAMPLES].count; id++) {
+		uint64_t *cells = writer_row(writer, SAMPLES, id);
+		const struct event_coding *event = &writer->events[cells[SAMPLE_EVENT]];
+
+		fits = vec_extend(&lanes, cells[SAMPLE_CPU] + 1);
+		if (!fits)
+			break;
+		struct lane *lane = &lanes.at[cells[SAMPLE_CPU]], before = *lane;
+
+		*lane = (struct lane){ cells[SAMPLE_TIME], cells[SAMPLE_THREAD] };
+		uint64_t off =
+			lane->time -
+			(event->step && before.thread ? before.time + event->step : previous);
+
+		previous = lane->time;
+		cells[SAMPLE_TIME] = (uint64_t)((int64_t)off >> TIME_LOW_BITS);
+		cells[SAMPLE_TIME_LOW] = off % (1 << TIME_LOW_BITS);
+		cells[SAMPLE_WEIGHT] -= event->period;
+		if (lane->thread == before.thread)
+			cells[SAMPLE_THREAD] = 0;
+	}
+	vec_free(&lanes);
+	return fits;
+}
+
+/* Returns false for a column of zeros, which is left out. */
+static bool encode_column(const struct writer *writer, enum schema_table table, size_t column,
+			  struct bytes *out)
+{
+	const struct table_schema *schema = schema_of(table);
+	const struct open_rows *rows = &writer->rows[table];
+	enum coding coding = schema->columns[column].coding;
+	uint64_t state = 0, any = 0;
+
+	out->count = 0;
+	for (size_t i = column; i < rows->cells.count; i += schema->column_count) {
+		uint64_t cell = rows->cells.at[i];
+		const char *text =
+			coding == CODING_TEXT ? texts_get(&writer->strings, (uint32_t)cell) : NULL;
+
+		if (text)
+			bytes_add(out, text, strlen(text) + 1);
+		else
+			bytes_add_varint(out, cell_encode(coding, &state, cell));
+		any |= cell;
+	}
+	return any;
+}
+
+static void add_tagged(struct bytes *out, size_t tag, const struct bytes *part)
+{
+	bytes_add_varint(out, tag);
+	bytes_add_varint(out, part->count);
+	bytes_add(out, part->at, part->count);
+	out->failed |= part->failed;
+}
+
+static void encode_table(const struct writer *writer, enum schema_table table, struct block *block)
+{
+	const struct open_rows *rows = &writer->rows[table];
+	size_t width = schema_of(table)->column_count, ends[SCHEMA_MAX_COLUMNS];
+	struct bytes body = { 0 }, column = { 0 };
+
+	bytes_add_varint(&body, table < SAMPLES ? rows->sealed + 1 : 0);
+	bytes_add_varint(&body, rows->count);
+	for (size_t i = 0; i < width; i++) {
+		if (encode_column(writer, table, i, &column))
+			add_tagged(&body, i + 1, &column);
+		ends[i] = body.count;
+	}
+	add_tagged(&block->bytes, table + 1, &body);
+	for (size_t i = 0; i < width && !block->bytes.failed; i++) {
+		uint32_t seam = (uint32_t)(block->bytes.count - body.count + ends[i]);
+		uint32_t last = block->seams.count ? block->seams.at[block->seams.count - 1] : 0;
+
+		if (seam >= last + LEAST_SEAM_GAP && !vec_add(&block->seams, seam))
+			break;
+	}
+	vec_free(&body);
+	vec_free(&column);
+}
+
+static struct block *begin_block(void)
+{
+	struct block *block = mem_alloc(sizeof(*block));
+
+	if (block && vec_extend(&block->bytes, PROF_FRAME_SIZE))
+		return block;
+	block_free(block);
+	return NULL;
+}
+
+/* A block that is lost still takes its number, so that a reader sees the gap. */
+static void send_block(struct writer *writer, const char *kind, struct block *block)
+{
+	char line[PROF_FRAME_SIZE + 1];
+
+	if (!block || block->bytes.failed) {
+		block_free(block);
+		lack_memory(writer);
+	} else {
+		copy_text(writer->frame.kind, sizeof(writer->frame.kind), kind);
+		writer->frame.size = (uint32_t)(block->bytes.count - PROF_FRAME_SIZE);
+		block_frame_print(&writer->frame, block->bytes.at + PROF_FRAME_SIZE, line);
+		memcpy(block->bytes.at, line, PROF_FRAME_SIZE);
+		output_put(writer->output, block);
+	}
+	writer->frame.sequence++;
+}
+
+void writer_seal(struct writer *writer)
+{
+	size_t total = 0;
+
+	for (size_t table = 0; table < SCHEMA_TABLES; table++)
+		total += writer->rows[table].count;
+	if (!total)
+		return;
+	struct block *block = predict_samples(writer) ? begin_block() : NULL;
+
+	for (enum schema_table table = 0; table < SCHEMA_TABLES; table++) {
+		struct open_rows *rows = &writer->rows[table];
+
+		if (block && rows->count)
+			encode_table(writer, table, block);
+		rows->sealed += table < SAMPLES ? rows->count : 0;
+		rows->count = 0;
+		rows->cells.count = 0;
+	}
+	send_block(writer, "data", block);
+}
+
+void writer_put_text(struct writer *writer, const char *kind, const struct bytes *text)
+{
+	struct block *block = text->failed ? NULL : begin_block();
+
+	if (block)
+		bytes_add(&block->bytes, text->at, text->count);
+	send_block(writer, kind, block);
+}
+
+void head_add(struct bytes *text, const char *key, const char *value)
+{
+	bytes_printf(text, "%s: ", key);
+	for (const uint8_t *at = (const uint8_t *)value;
+	     *at && at - (const uint8_t *)value < PROF_MAX_TEXT; at++)
+		bytes_printf(text, *at < ' ' || *at == '\\' ? "\\x%02x" : "%c", *at);
+	bytes_printf(text, "\n");
+}

@@ -1,0 +1,76 @@
+/*
+ * Builds the blocks of a recording; docs/format.md is the specification.
+ *
+ * The open block is held as rows of plain cells, which may still be changed: frames are defined at
+ * once and named later. Sealing turns the rows into coded columns. Whatever is interned here is in
+ * the open block or an earlier one of this epoch.
+ *
+ * Without memory a function returns id 0 or does nothing, and sets `out_of_memory`; the rows that
+ * are there stay consistent.
+ */
+#ifndef PROF_WRITER_H
+#define PROF_WRITER_H
+
+#include "../base/table.h"
+#include "../format/schema.h"
+#include "output.h"
+
+struct frame_key {
+	uint64_t address;
+	uint32_t module;
+	uint32_t flags; /* enum prof_frame_flag */
+};
+
+struct stack_key {
+	uint32_t frame, caller;
+};
+
+struct writer {
+	struct output *output;
+	struct block_frame frame; /* of the next block */
+	struct event_coding {
+		uint64_t period, step;
+	} events[PROF_MAX_EVENTS];
+
+	struct open_rows {
+		VEC(uint64_t) cells;
+		uint32_t count;
+		uint32_t sealed; /* rows in the earlier blocks of this epoch */
+	} rows[SCHEMA_TABLES];
+	struct texts strings;
+	struct table modules, symbols, frames, stacks;
+	bool out_of_memory;
+};
+
+void writer_init(struct writer *writer, struct output *output);
+void writer_free(struct writer *writer);
+/* Sends a head or a tail. */
+void writer_put_text(struct writer *writer, const char *kind, const struct bytes *text);
+/* Appends "KEY: VALUE" to a head. */
+void head_add(struct bytes *text, const char *key, const char *value);
+
+/* Appends a row to the open block, and returns its id. Samples have plain times and periods here.
+ */
+uint32_t writer_add(struct writer *writer, enum schema_table table, const uint64_t *cells);
+/* The cells of a row that is in the open block. */
+uint64_t *writer_row(struct writer *writer, enum schema_table table, uint32_t id);
+void writer_seal(struct writer *writer);
+/* Forgets all ids. The open block must be empty. */
+void writer_new_epoch(struct writer *writer);
+
+/* These intern. NULL is string 0. Modules that look alike are told apart by `serial`. */
+uint32_t writer_string(struct writer *writer, const char *text);
+uint32_t writer_module(struct writer *writer, enum prof_module_kind kind, const char *path,
+		       const char *build_id, uint64_t serial);
+uint32_t writer_frame(struct writer *writer, const struct frame_key *key, bool *added);
+uint32_t writer_stack(struct writer *writer, uint32_t frame, uint32_t caller);
+/* Names a frame of the open block. Without a name it only gives the function's start. */
+void writer_name_frame(struct writer *writer, uint32_t frame, const char *name, uint64_t start);
+
+/* Tells when a `row_ref` is stale. */
+static inline uint32_t writer_epoch(const struct writer *writer)
+{
+	return writer->frame.epoch + 1;
+}
+
+#endif
