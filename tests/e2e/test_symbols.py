@@ -351,7 +351,7 @@ echo 0 >/proc/sys/net/core/bpf_jit_kallsyms
 loaded_before hidden
 
 echo 2 >/proc/sys/vm/nr_hugepages
-record hugetlb -- /movable move-hugetlb hot
+record hugetlb -- /movable move-hugetlb hot hot hot hot hot
 """
 
 

@@ -20,6 +20,11 @@
 #define HOT hot
 #endif
 
+/* GNU ld's build id ignores .symtab, so two builds must differ in more than a name. */
+#define QUOTED(word) #word
+#define TEXT_OF(macro) QUOTED(macro)
+const char version[] = TEXT_OF(HOT);
+
 #define HUGE_PAGE (2 << 20)
 
 /* With MOVABLE, HOT has a huge page to itself. */
