@@ -1,10 +1,10 @@
 #!/bin/sh
-# Usage: demo.sh PROF FILE
+# Usage: demo.sh PROF FILE (from the top of the checkout)
 # Records a few seconds of sqlite3, xz, g++ and perl into FILE, and prints the top of the report.
 set -eu
 
 prof=$1 file=$2
-mix=$(dirname "$0")/../tests/bench/mix.sh
+mix=tests/bench/mix.sh
 
 show() {
 	echo "\$ $*" >&2
