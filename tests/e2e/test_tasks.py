@@ -41,6 +41,11 @@ def tasks():
     return build("tasks.c", "-ldl")
 
 
+def static_tasks():
+    """All of its code has symbols, whereas a distribution's dynamic loader is stripped."""
+    return build("tasks.c", "-static")
+
+
 def plugin():
     return build("task_plugin.c", "-shared", "-fPIC", name="plugin.so")
 
@@ -184,12 +189,24 @@ class Processes(Case):
         self.assert_mostly(samples, True, 95, lambda s: s["stack"][0].get("named", True))
 
     def test_processes_that_live_for_5_ms_are_named(self):
-        program = shutil.copy(tasks(), self.scratch / "brief")
+        program = shutil.copy(static_tasks(), self.scratch / "brief")
         self.assert_brief_processes_are_named("--", tasks(), "run-briefly", 150, program)
+
+    def test_processes_that_live_for_5_ms_have_their_libraries_read(self):
+        program = shutil.copy(tasks(), self.scratch / "brief")
+        recording = self.record("--", tasks(), "run-briefly", 150, program)
+        samples = in_user_mode(s for s in recording.samples if s["comm"] == "brief")
+        self.assert_hit(samples, "first", 300)
+        self.assert_mostly(
+            samples,
+            True,
+            95,
+            lambda s: leaf_dso(s) != "[unknown]" and "offset" not in s["stack"][0],
+        )
 
     def test_processes_that_live_for_5_ms_are_named_in_the_whole_machine(self):
         need_whole_machine()
-        program = shutil.copy(tasks(), self.scratch / "brief")
+        program = shutil.copy(static_tasks(), self.scratch / "brief")
         self.assert_brief_processes_are_named("-a", "--", tasks(), "run-briefly", 150, program)
 
     def test_processes_that_live_for_5_ms_in_their_own_mount_namespaces_are_named(self):
@@ -197,7 +214,7 @@ class Processes(Case):
         hidden, seen = self.scratch / "hidden", self.scratch / "seen"
         hidden.mkdir()
         seen.mkdir()
-        shutil.copy(tasks(), hidden / "brief")
+        shutil.copy(static_tasks(), hidden / "brief")
         command = [tasks(), "run-briefly", 150, seen / "brief", hidden, seen]
         self.assert_brief_processes_are_named("--", *command)
 
@@ -344,7 +361,7 @@ class Sysctls(Case):
         """The contents of a recording, and what its recorder said. One boot makes them all."""
         if not Sysctls.result:
             guest.require()
-            Sysctls.result = guest.run(self.SCRIPT, files={"/tasks": build("tasks.c", "-static")})
+            Sysctls.result = guest.run(self.SCRIPT, files={"/tasks": static_tasks()})
         files = Sysctls.result.files
         self.assertIn(f"{name}.data", files, Sysctls.result.output)
         [contents] = independent_reader.read_all(files[f"{name}.data"])
