@@ -158,7 +158,9 @@ class ChangingFiles(SymbolCase):
 
     def run_two_versions(self, replace, *flags):
         self.install(app("old", *flags), "app")
-        script = f"./app; {replace} {shlex.quote(str(app('new', *flags)))} app; ./app"
+        # The first run outlasts several of the recorder's rounds: afterwards its names are gone.
+        upgrade = shlex.quote(str(app("new", *flags)))
+        script = f"./app hot hot hot hot; {replace} {upgrade} app; ./app"
         samples = self.record("--", "sh", "-c", script).samples
         old, new = self.assert_hit(samples, "old"), self.assert_hit(samples, "new")
         pids = [{sample["pid"] for sample in found} for found in (old, new)]
@@ -339,9 +341,12 @@ loaded_before() {
 modprobe algif_hash
 modprobe md4
 record module_before -- /kernel hash md4
-# These two are of one size, so the second takes the address of the first.
+# These two are of one size, so the second takes the address of the first. The first stays long
+# enough for its names to be read, which is slow under emulation.
 record modules -- sh -c '
-    modprobe rmd160; /kernel hash rmd160; rmmod rmd160; modprobe wp512; /kernel hash wp512'
+    modprobe rmd160; /kernel hash rmd160
+    for pass in 1 2 3; do cat /proc/kallsyms >/dev/null; done
+    rmmod rmd160; modprobe wp512; /kernel hash wp512'
 
 echo 1 >/proc/sys/net/core/bpf_jit_enable
 echo 1 >/proc/sys/net/core/bpf_jit_kallsyms
