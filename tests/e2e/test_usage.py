@@ -114,7 +114,9 @@ class BadInput(Case):
 
     def test_a_command_that_is_not_found(self):
         need_recording()
-        self.assert_refused("-- no-such-command", 127, "no-such-command")
+        # A folder on the PATH that we may not search would make it "permission denied".
+        environment = os.environ | {"PATH": str(self.scratch)}
+        self.assert_refused("-- no-such-command", 127, "no-such-command", env=environment)
         self.assert_refused("-- ./no-such-file", 127, "no-such-file")
 
     def test_a_command_that_is_not_executable(self):
