@@ -2,7 +2,7 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
-CFLAGS ?= -O2
+CFLAGS ?= -Os -fno-asynchronous-unwind-tables
 LDFLAGS ?= -s
 STATIC ?= -static
 ZLIB ?= -lz

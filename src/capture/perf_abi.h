@@ -47,11 +47,14 @@ struct abi_attr {
 	uint64_t config;
 	uint64_t period; /* a frequency if `freq` */
 	uint64_t sample_type, read_format;
-	uint64_t disabled : 1, inherit : 1, : 2, exclude_user : 1, exclude_kernel : 1,
-		exclude_hv : 1, : 1, mmap : 1, comm : 1, freq : 1, : 1, enable_on_exec : 1,
-		task : 1, watermark : 1, precise_ip : 2, mmap_data : 1, sample_id_all : 1, : 2,
+	/* Every bit has a name, since an initializer need not clear those that have none. */
+	uint64_t disabled : 1, inherit : 1, pinned : 1, exclusive : 1, exclude_user : 1,
+		exclude_kernel : 1, exclude_hv : 1, exclude_idle : 1, mmap : 1, comm : 1, freq : 1,
+		inherit_stat : 1, enable_on_exec : 1, task : 1, watermark : 1, precise_ip : 2,
+		mmap_data : 1, sample_id_all : 1, exclude_host : 1, exclude_guest : 1,
 		exclude_callchain_kernel : 1, exclude_callchain_user : 1, mmap2 : 1, comm_exec : 1,
-		use_clockid : 1, context_switch : 1, : 2, ksymbol : 1, : 34;
+		use_clockid : 1, context_switch : 1, write_backward : 1, namespaces : 1,
+		ksymbol : 1, newer : 34;
 	uint32_t wakeup_watermark, bp_type;
 	uint64_t config1, config2, branch_sample_type;
 	uint64_t sample_regs_user;

@@ -1,7 +1,9 @@
 #include "bpf.h"
 
+#include "../base/cursor.h"
 #include "../base/sys.h"
 
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,7 +18,11 @@ enum bpf_request {
 
 /* The part of the kernel's struct bpf_prog_info that says where the code is (Linux 4.18). */
 struct program_description {
-	uint8_t unused[104];
+	uint32_t type, id;
+	uint8_t tag[8];
+	uint8_t sizes_and_maps[48];
+	char name[16];
+	uint8_t origin[24];
 	uint32_t address_count, size_count;
 	uint64_t addresses, sizes;
 };
@@ -35,7 +41,10 @@ static void scan_program(int fd, const struct task_sink *sink)
 	uint64_t addresses[MOST_SUBPROGRAMS] = { 0 };
 	uint32_t sizes[MOST_SUBPROGRAMS] = { 0 };
 	struct program_description program = {
-		{ 0 }, MOST_SUBPROGRAMS, MOST_SUBPROGRAMS, (uintptr_t)addresses, (uintptr_t)sizes
+		.address_count = MOST_SUBPROGRAMS,
+		.size_count = MOST_SUBPROGRAMS,
+		.addresses = (uintptr_t)addresses,
+		.sizes = (uintptr_t)sizes,
 	};
 	struct {
 		uint32_t fd, size;
@@ -44,10 +53,18 @@ static void scan_program(int fd, const struct task_sink *sink)
 
 	if (call_bpf(DESCRIBE_OBJECT, &request, sizeof(request)) < 0)
 		return;
-	for (size_t i = 0; i < MOST_SUBPROGRAMS && addresses[i]; i++)
-		sink->take(sink->context,
-			   &(struct task_record){ RECORD_KERNEL_CODE, PROF_TASK_SCANNED,
-						  .start = addresses[i], .size = sizes[i] });
+	struct cursor tag = cursor_over(program.tag, sizeof(program.tag), true);
+	char name[64];
+
+	snprintf(name, sizeof(name), "bpf_prog_%016" PRIx64 "%s%.15s", cursor_u64(&tag),
+		 program.name[0] ? "_" : "", program.name);
+	for (size_t i = 0; i < MOST_SUBPROGRAMS && addresses[i]; i++) {
+		struct task_record code = { RECORD_KERNEL_CODE, PROF_TASK_SCANNED,
+					    .name = i ? NULL : name, .start = addresses[i],
+					    .size = sizes[i] };
+
+		sink->take(sink->context, &code);
+	}
 }
 
 void bpf_scan(const struct task_sink *sink)

@@ -5,7 +5,8 @@
 
 #include "../capture/records.h"
 
-/* A RECORD_KERNEL_CODE without a name for each of their functions. Needs root. */
+/* A RECORD_KERNEL_CODE for each of their functions; only a program's first has a name. Needs root.
+ */
 void bpf_scan(const struct task_sink *sink);
 
 #endif

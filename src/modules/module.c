@@ -228,14 +228,15 @@ void module_complain(struct modules *modules, const struct module *module, const
 							 : "");
 }
 
-/* A stripped copy has the same build id, but not the same size. */
-static struct image *find_twin(const struct modules *modules, const struct image *image)
+/* A build id does not cover the symbols: a stripped copy has the same, and so has a renaming. */
+static struct image *find_twin(const struct modules *modules, const struct image *image,
+			       const struct file_stamp *stamp)
 {
 	if (image->elf.build_id[0])
 		vec_each(module, &modules->all) {
 			struct image *other = (*module)->image;
 
-			if (other && other->source.size == image->source.size &&
+			if (other && file_stamps_agree(&(*module)->stamp, stamp) &&
 			    !strcmp(other->elf.build_id, image->elf.build_id))
 				return other;
 		}
@@ -255,7 +256,7 @@ static struct image *parse_image(struct modules *modules, const struct module *m
 	image->source = (struct source){ module->fd, NULL, module->stamp.size, modules->cache,
 					 module->serial };
 	bool parsed = elf_open(&image->elf, &image->source, error);
-	struct image *twin = parsed ? find_twin(modules, image) : NULL;
+	struct image *twin = parsed ? find_twin(modules, image, &module->stamp) : NULL;
 
 	if (parsed && !twin)
 		return image;

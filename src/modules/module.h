@@ -3,7 +3,7 @@
  *
  * A file is opened when its map record arrives, while it can still be found, and parsed when a
  * sample first lands in it. Only so many stay open; the others are opened again on demand, and
- * must then prove to be unchanged. Files with the same build id and size share one image.
+ * must then prove to be unchanged. Files with the same build id, size and date share one image.
  */
 #ifndef PROF_MODULE_H
 #define PROF_MODULE_H

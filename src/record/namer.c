@@ -124,12 +124,21 @@ static void name_module(struct namer *namer, struct module *module, uint64_t dea
 	namer->waiting.count = kept;
 }
 
+/* Files come first: they can go away, and kallsyms takes long to read. */
+static struct module *most_urgent(const struct namer *namer)
+{
+	vec_each(unnamed, &namer->waiting)
+		if (unnamed->module->kind != PROF_MODULE_KERNEL)
+			return unnamed->module;
+	return namer->waiting.at[0].module;
+}
+
 bool namer_step(struct namer *namer)
 {
 	uint64_t deadline = sys_now() + NAMING_SLICE;
 
 	while (namer->waiting.count && sys_now() < deadline)
-		name_module(namer, namer->waiting.at[0].module, deadline);
+		name_module(namer, most_urgent(namer), deadline);
 	return namer->waiting.count;
 }
 
