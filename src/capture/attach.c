@@ -8,12 +8,13 @@
 #include <unistd.h>
 
 #define ATTACH_SLICE MILLISECOND
-#define MOST_PASSES 6
+#define MOST_PASSES 200
 /* A fork that was under way during the attach has inherited nothing, and shows up this late. */
 #define LAST_PASS_DELAY (20 * MILLISECOND)
 
 struct seen_task {
 	int32_t id; /* negative for a process */
+	bool listed, inherited;
 };
 
 void attach_init(struct attach *attach)
@@ -42,6 +43,44 @@ static bool add_target(struct table *targets, int32_t id, bool whole, bool asked
 		target->asked |= asked;
 	}
 	return target;
+}
+
+static bool is_new(struct attach *attach, int32_t id)
+{
+	struct seen_task *seen = table_put(&attach->seen, &id, NULL);
+	bool was_listed = !seen || seen->listed;
+
+	if (seen)
+		seen->listed = true;
+	return !was_listed;
+}
+
+void attach_saw_fork(struct attach *attach, int32_t tid)
+{
+	struct seen_task *seen = attach->finished ? NULL : table_put(&attach->seen, &tid, NULL);
+
+	if (seen)
+		seen->inherited = true;
+}
+
+/* The first call notes which processes there are; later ones adopt the targets' new children. */
+static void find_new_children(struct attach *attach)
+{
+	struct pids all = { 0 };
+	struct proc_status status;
+	bool first = !attach->seen.count;
+
+	proc_list(0, &all);
+	vec_each(pid, &all) {
+		if (!is_new(attach, -*pid) || first || !proc_status(*pid, &status))
+			continue;
+		const struct attach_target *parent =
+			table_find(&attach->processes, &status.parent_pid);
+
+		if (parent && parent->whole)
+			add_target(&attach->processes, *pid, true, false);
+	}
+	vec_free(&all);
 }
 
 static bool is_running(int32_t id, bool whole, struct proc_status *status)
@@ -83,6 +122,7 @@ bool attach_add_process(struct attach *attach, const char *name, struct error *e
 
 	if (!proc_is_ours())
 		return fail_no_task(error, "process", name);
+	find_new_children(attach);
 	if (parse_number(name, &pid)) {
 		if (pid > INT32_MAX || !is_running((int32_t)pid, true, &status))
 			return fail_no_task(error, "process", name);
@@ -108,35 +148,10 @@ bool attach_add_thread(struct attach *attach, int32_t tid, struct error *error)
 	snprintf(name, sizeof(name), "%" PRId32, tid);
 	if (!proc_is_ours() || !is_running(tid, false, &status))
 		return fail_no_task(error, "thread", name);
+	find_new_children(attach);
 	return (add_target(&attach->threads, tid, false, true) &&
 		add_target(&attach->processes, status.pid, false, false)) ||
 	       fail_memory(error);
-}
-
-static bool is_new(struct attach *attach, int32_t id)
-{
-	bool added = false;
-
-	return table_put(&attach->seen, &id, &added) && added;
-}
-
-/* The first call notes which processes there are; later ones adopt the targets' new children. */
-static void find_new_children(struct attach *attach)
-{
-	struct pids all = { 0 };
-	struct proc_status status;
-
-	proc_list(0, &all);
-	vec_each(pid, &all) {
-		if (!is_new(attach, -*pid) || !attach->passes || !proc_status(*pid, &status))
-			continue;
-		const struct attach_target *parent =
-			table_find(&attach->processes, &status.parent_pid);
-
-		if (parent && parent->whole)
-			add_target(&attach->processes, *pid, true, false);
-	}
-	vec_free(&all);
 }
 
 /* With -t the other threads are tracked too, since what they map is the sampled thread's as well.
@@ -160,6 +175,12 @@ static void plan_pass(struct attach *attach)
 	}
 	vec_free(&threads);
 	attach->passes++;
+}
+
+/* The newest thread first: it is the likeliest to be starting others. */
+static struct attach_job next_job(struct attach *attach)
+{
+	return attach->jobs.at[attach->jobs.count - ++attach->jobs_done];
 }
 
 static int try_thread(const struct capture *capture, int32_t tid)
@@ -200,7 +221,7 @@ bool attach_start(struct attach *attach, struct capture *capture, size_t spare_d
 	 */
 	fail(error, "the target has ended");
 	while (result == -ESRCH && attach->jobs_done < attach->jobs.count) {
-		struct attach_job job = attach->jobs.at[attach->jobs_done++];
+		struct attach_job job = next_job(attach);
 
 		result = capture_attach(capture, job.tid, job.flags, error);
 		if (!result && job.flags)
@@ -221,35 +242,56 @@ static void run_job(struct attach *attach, struct capture *capture, struct attac
 	attach->missed += result && result != -ESRCH && attach->passes == 1;
 }
 
+/* Whether the last pass found a thread that had not inherited the events. */
+static bool pass_found_strays(struct attach *attach, struct order *order)
+{
+	order_drain(order);
+	vec_each(job, &attach->jobs) {
+		const struct seen_task *seen = table_find(&attach->seen, &job->tid);
+
+		if (!seen->inherited)
+			return true;
+	}
+	return false;
+}
+
+static void finish_attach(struct attach *attach, const struct notes *notes)
+{
+	attach->finished = true;
+	if (attach->passes >= MOST_PASSES)
+		notes_add(notes, "record the whole machine with -a",
+			  "some threads may be left out: they start faster than prof can attach");
+	if (attach->missed)
+		notes_add(notes, "raise the limit on open files (ulimit -n), or run as root",
+			  "%zu threads are left out: their events could not be opened",
+			  attach->missed);
+}
+
 uint64_t attach_step(struct attach *attach, struct order *order)
 {
 	uint64_t start = sys_now();
 
 	if (attach->finished)
 		return UINT64_MAX;
-	if (attach->jobs_done < attach->jobs.count) {
-		while (attach->jobs_done < attach->jobs.count && sys_now() - start < ATTACH_SLICE)
-			run_job(attach, order->capture, attach->jobs.at[attach->jobs_done++]);
-		return 0;
-	}
-	if (attach->last_pass_at == UINT64_MAX) {
-		attach->finished = true;
-		if (attach->missed)
-			notes_add(order->capture->notes,
-				  "raise the limit on open files (ulimit -n), or run as root",
-				  "%zu threads are left out: their events could not be opened",
-				  attach->missed);
-		return UINT64_MAX;
-	}
-	if (start < attach->last_pass_at)
-		return attach->last_pass_at - start;
+	if (attach->jobs_done == attach->jobs.count) {
+		bool settled = attach->passes > 1 && !pass_found_strays(attach, order);
 
-	plan_pass(attach);
-	order->overlapping |= attach->jobs.count > 0;
-	if (attach->last_pass_at)
-		attach->last_pass_at = UINT64_MAX;
-	else if (!attach->jobs.count || attach->passes == MOST_PASSES)
-		attach->last_pass_at = start + LAST_PASS_DELAY;
+		if (attach->passes >= MOST_PASSES ||
+		    (settled && attach->last_pass_at == UINT64_MAX)) {
+			finish_attach(attach, order->capture->notes);
+			return UINT64_MAX;
+		}
+		if (settled && !attach->last_pass_at)
+			attach->last_pass_at = start + LAST_PASS_DELAY;
+		if (settled && start < attach->last_pass_at)
+			return attach->last_pass_at - start;
+		attach->last_pass_at = settled ? UINT64_MAX : 0;
+		plan_pass(attach);
+		order->overlapping |= attach->jobs.count > 0;
+		start = sys_now();
+	}
+	while (attach->jobs_done < attach->jobs.count && sys_now() - start < ATTACH_SLICE)
+		run_job(attach, order->capture, next_job(attach));
 	return 0;
 }
 

@@ -46,6 +46,8 @@ bool attach_start(struct attach *attach, struct capture *capture, size_t spare_d
 		  struct error *error);
 /* Does a slice of the rest. Returns how soon it wants the next call; UINT64_MAX for never. */
 uint64_t attach_step(struct attach *attach, struct order *order);
+/* To be told as soon as its record arrives. */
+void attach_saw_fork(struct attach *attach, int32_t tid);
 bool attach_targets_live(struct attach *attach);
 
 /* The filter. It must see the task records in time order. */

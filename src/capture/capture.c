@@ -208,16 +208,17 @@ int capture_attach(struct capture *capture, int32_t tid, unsigned flags, struct 
 {
 	uint32_t event_count = flags & ATTACH_TRACK_ONLY ? 0 : capture->options->event_count;
 
-	/* Trackers come first, so that no sample is of a task that started unseen. */
+	/* Trackers come last, so that a fork's record shows that the child has all the events. */
 	for (uint32_t turn = 0; turn <= event_count; turn++) {
-		uint32_t event = turn ? turn - 1 : TRACKER;
+		uint32_t event = turn < event_count ? turn : TRACKER;
 
 		for (uint32_t station = 0; station < capture->stations.count; station++) {
 			int result = open_descriptor(capture, station, event, tid, flags);
 
 			if (result) {
-				explain_open_failure(&capture->options->events[turn ? event : 0],
-						     tid, result, error);
+				explain_open_failure(
+					&capture->options->events[event == TRACKER ? 0 : event],
+					tid, result, error);
 				return result;
 			}
 		}
@@ -292,13 +293,14 @@ bool capture_wait(struct capture *capture, uint64_t timeout, const sigset_t *blo
 /*
  * A task's event for one CPU counts as enabled while the task runs on any CPU. The time that it
  * could have run is the running time of the same task's tracker there, which never waits for a
- * counter. That tracker is the latest one before it in the table.
+ * counter. That tracker is the next one after it in the table.
  */
 void capture_totals(const struct capture *capture, struct event_totals *totals)
 {
 	uint64_t *on_cpu = mem_alloc(capture->stations.count * sizeof(*on_cpu));
 
-	table_each(struct descriptor, descriptor, &capture->descriptors) {
+	for (uint32_t id = (uint32_t)capture->descriptors.count; id; id--) {
+		const struct descriptor *descriptor = table_entry(&capture->descriptors, id);
 		struct abi_counts counts = read_counts(descriptor->fd);
 
 		if (descriptor->event == TRACKER) {

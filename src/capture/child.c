@@ -2,12 +2,30 @@
 
 #include "../base/sys.h"
 
+#include <limits.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+static bool is_in_path(const char *name)
+{
+	char path[PATH_MAX];
+
+	for (const char *folder = getenv("PATH"); folder && !strchr(name, '/');) {
+		int size = (int)strcspn(folder, ":");
+
+		snprintf(path, sizeof(path), "%.*s%s%s", size, folder, size ? "/" : "", name);
+		if (access(path, F_OK) == 0)
+			return true;
+		folder = folder[size] ? folder + size + 1 : NULL;
+	}
+	return strchr(name, '/');
+}
 
 /* If the recorder dies first, the read sees the end of the channel and the command never runs. */
 static void run_child(const struct child *child, char **words, bool stdout_to_stderr)
@@ -21,6 +39,10 @@ static void run_child(const struct child *child, char **words, bool stdout_to_st
 		_exit(1);
 	execvp(words[0], words);
 	int code = errno;
+
+	/* A folder of PATH that can't be searched gives EACCES too. */
+	if (code == EACCES && !is_in_path(words[0]))
+		code = ENOENT;
 
 	sys_write(child->channel, &code, sizeof(code));
 	_exit(code == ENOENT || code == ENOTDIR ? 127 : 126);

@@ -24,6 +24,8 @@ static void on_arrival(void *context, struct task_record *record)
 
 	if (record->pid <= 0)
 		return;
+	if (record->kind == RECORD_FORK)
+		attach_saw_fork(&recorder->options->attach, record->tid);
 	if (record->kind == RECORD_MAP)
 		record->module = modules_of_map(&recorder->modules, record);
 	else if (record_starts_process(record) || record_is_exec(record))
@@ -157,14 +159,29 @@ static bool start_attached(struct recorder *recorder, struct error *error)
 	size_t taken =
 		RESERVED_DESCRIPTORS + recorder->modules.most_open + recorder->capture.polled.count;
 
-	if (!attach_start(attach, &recorder->capture,
-			  recorder->descriptor_limit - LESSER(taken, recorder->descriptor_limit),
-			  error))
-		return false;
-	table_each(struct attach_target, target, &attach->processes)
+	return attach_start(attach, &recorder->capture,
+			    recorder->descriptor_limit - LESSER(taken, recorder->descriptor_limit),
+			    error);
+}
+
+/* No record tells of the tasks that a pass of the attach has found, so /proc must. */
+static void scan_targets(struct recorder *recorder)
+{
+	table_each(struct attach_target, target, &recorder->options->attach.processes)
 		if (!tasks_thread(&recorder->tasks, target->id, target->id))
-			return fail_memory(error);
-	return true;
+			recorder->journal.writer.out_of_memory = true;
+	scan_begin(&recorder->scan);
+}
+
+static uint64_t continue_attach(struct recorder *recorder)
+{
+	struct attach *attach = &recorder->options->attach;
+	unsigned passes = attach->passes;
+	uint64_t timeout = attach_step(attach, &recorder->order);
+
+	if (attach->passes != passes && attach->jobs.count)
+		scan_targets(recorder);
+	return timeout;
 }
 
 /* Its first samples come from inside the exec, before the kernel tells its name. */
@@ -216,7 +233,7 @@ bool recorder_start(struct recorder *recorder, struct error *error)
 		notes_add(
 			&recorder->notes, "run: mount -t proc proc /proc",
 			"tasks that already run have no names: /proc is not mounted for this pid namespace");
-	scan_begin(&recorder->scan);
+	scan_targets(recorder);
 	if (options->command)
 		introduce_child(recorder);
 	return true;
@@ -260,7 +277,7 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 	else
 		order_drain(&recorder->order);
 
-	uint64_t timeout = attach_step(&options->attach, &recorder->order);
+	uint64_t timeout = continue_attach(recorder);
 	bool naming = namer_step(&recorder->journal.namer);
 	struct output_state output = output_state(&recorder->output);
 

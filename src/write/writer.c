@@ -114,7 +114,7 @@ uint32_t writer_string(struct writer *writer, const char *text)
 	uint64_t id = reserve_row(writer, STRINGS) ? texts_intern(&writer->strings, text) : 0;
 
 	if (id > known)
-		writer_add(writer, STRINGS, &id);
+		writer_add(writer, STRINGS, (uint64_t[SCHEMA_MAX_COLUMNS]){ id });
 	return id ? (uint32_t)id : lack_memory(writer);
 }
 
@@ -122,14 +122,14 @@ uint32_t writer_module(struct writer *writer, enum prof_module_kind kind, const 
 		       const char *build_id, uint64_t serial)
 {
 	struct module_key key = { serial, kind, writer_string(writer, path) };
-	uint64_t cells[] = { kind, key.path, writer_string(writer, build_id) };
+	uint64_t cells[SCHEMA_MAX_COLUMNS] = { kind, key.path, writer_string(writer, build_id) };
 
 	return key.path ? intern_row(writer, MODULES, &writer->modules, &key, cells) : 0;
 }
 
 uint32_t writer_frame(struct writer *writer, const struct frame_key *key, bool *added)
 {
-	uint64_t cells[] = { 0, key->module, key->address, key->flags };
+	uint64_t cells[SCHEMA_MAX_COLUMNS] = { 0, key->module, key->address, key->flags };
 	size_t known = writer->frames.count;
 	uint32_t id = intern_row(writer, FRAMES, &writer->frames, key, cells);
 
@@ -140,7 +140,7 @@ uint32_t writer_frame(struct writer *writer, const struct frame_key *key, bool *
 uint32_t writer_stack(struct writer *writer, uint32_t frame, uint32_t caller)
 {
 	struct stack_key key = { frame, caller };
-	uint64_t cells[] = { frame, caller };
+	uint64_t cells[SCHEMA_MAX_COLUMNS] = { frame, caller };
 
 	return intern_row(writer, STACKS, &writer->stacks, &key, cells);
 }
@@ -150,7 +150,7 @@ void writer_name_frame(struct writer *writer, uint32_t frame, const char *name, 
 	uint64_t *cells = writer_row(writer, FRAMES, frame);
 	struct symbol_key key = { start, (uint32_t)cells[FRAME_MODULE],
 				  writer_string(writer, name) };
-	uint64_t symbol[] = { key.module, key.name, start };
+	uint64_t symbol[SCHEMA_MAX_COLUMNS] = { key.module, key.name, start };
 
 	cells[FRAME_SYMBOL] = intern_row(writer, SYMBOLS, &writer->symbols, &key, symbol);
 	if (cells[FRAME_SYMBOL]) {
