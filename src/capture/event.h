@@ -34,4 +34,10 @@ uint64_t event_fixed_period(const struct event *event);
 /* The expected time between two samples on a busy CPU, or 0. */
 uint64_t event_step(const struct event *event);
 
+/* Software events come in bursts, which the kernel's control of their frequency lags behind. */
+static inline bool event_is_periodic(const struct event *event)
+{
+	return event_step(event) && (event_is_clock(event) || event_needs_pmu(event));
+}
+
 #endif

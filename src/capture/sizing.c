@@ -82,9 +82,7 @@ size_t sizing_ring(const struct capture_options *options)
 	for (uint32_t i = 0; i < options->event_count; i++) {
 		const struct event *event = &options->events[i];
 
-		/* Software events come in bursts, which the kernel's frequency control lags behind.
-		 */
-		if (event_step(event) && (event_is_clock(event) || event_needs_pmu(event)))
+		if (event_is_periodic(event))
 			rate += SECOND / event_step(event);
 		else
 			rate += UNKNOWN_RATE;

@@ -24,9 +24,9 @@ const struct table_schema *schema_of(enum schema_table table)
 			{ "cgroup", CODING_REF }, { "arguments", CODING_REF } } },
 		[THREADS] = { "thread", 3, {
 			{ "process", CODING_REF }, { "tid", CODING_DELTA }, { "comm", CODING_REF } } },
-		[SAMPLES] = { "sample", 8, {
+		[SAMPLES] = { "sample", 7, {
 			{ "cpu", CODING_UINT }, { "event", CODING_UINT }, { "time", CODING_INT },
-			{ "time_low", CODING_UINT }, { "thread", CODING_REF }, { "stack", CODING_REF },
+			{ "thread", CODING_REF }, { "stack", CODING_REF },
 			{ "weight", CODING_INT }, { "stop", CODING_UINT } } },
 		[TASKS] = { "task", 12, {
 			{ "time", CODING_DELTA }, { "kind", CODING_UINT }, { "flags", CODING_UINT },

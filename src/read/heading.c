@@ -113,7 +113,7 @@ bool heading_read_head(struct heading *heading, struct cursor payload, const cha
 		{ "cpus", NULL, &cpu_count },	    { "options", &info->options, NULL },
 		{ "target", &info->target, NULL },  { "stacks", &info->stacks, NULL },
 		{ "clock", &info->clock, NULL },    { "start", NULL, &info->start_time },
-		{ "wall", NULL, &info->wall_time },
+		{ "wall", NULL, &info->wall_time }, { "tick", NULL, &heading->tick },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(fields); i++)
@@ -147,6 +147,7 @@ bool heading_read_head(struct heading *heading, struct cursor payload, const cha
 		     version ? "too many events" : "no format version");
 		return advise(error, "record again");
 	}
+	heading->tick = GREATER(heading->tick, 1);
 	info->format_version = (unsigned)version;
 	info->cpu_count = (uint32_t)LESSER(cpu_count, PROF_MAX_CPUS);
 	info->end_time = info->start_time;

@@ -35,7 +35,7 @@ struct prof_reader {
 	bool has_row[SCHEMA_TABLES]; /* the table's current row is yet to be returned */
 	uint64_t block_serial;
 	VEC(struct cpu_history) cpus;
-	uint64_t sample_time; /* of the current row */
+	uint64_t sample_time; /* of the current row, in ticks */
 
 	struct prof_record record;
 };
@@ -70,8 +70,8 @@ static bool reader_resolve_sample(struct prof_reader *reader)
 	if (history->block != reader->block_serial)
 		*history = (struct cpu_history){ .block = reader->block_serial };
 	else if (reader->heading.steps[event])
-		reader->sample_time = history->time + reader->heading.steps[event];
-	reader->sample_time += (cells[SAMPLE_TIME] << TIME_LOW_BITS) + cells[SAMPLE_TIME_LOW];
+		reader->sample_time = history->time + reader->heading.steps[event] / reader->heading.tick;
+	reader->sample_time += cells[SAMPLE_TIME];
 	history->time = reader->sample_time;
 	if (cells[SAMPLE_THREAD])
 		history->thread = cells[SAMPLE_THREAD];
@@ -194,6 +194,7 @@ static bool reader_emit_row(struct prof_reader *reader)
 						 : reader_emit_loss(reader);
 		reader_advance(reader, first);
 	}
+	reader->record.time *= reader->heading.tick;
 	info->end_time = GREATER(info->end_time, reader->record.time);
 	return true;
 }

@@ -29,6 +29,18 @@ static void describe_date(struct bytes *text, uint64_t wall)
 		     date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min, date.tm_sec);
 }
 
+/*
+ * Below a microsecond, a timer's sample has only the jitter of its interrupt, which would be a
+ * fifth of the file. Events that happen, rather than tick, keep their nanoseconds.
+ */
+static uint64_t choose_tick(const struct capture_options *options)
+{
+	for (uint32_t i = 0; i < options->event_count; i++)
+		if (!event_is_periodic(&options->events[i]))
+			return 1;
+	return MICROSECOND;
+}
+
 /* The lines that say the most come first, for `zcat | head`. */
 void write_head(struct journal *journal, struct capture *capture, const char *options,
 		const char *target, uint64_t start)
@@ -46,17 +58,19 @@ void write_head(struct journal *journal, struct capture *capture, const char *op
 	head_add(&text, "target", target);
 	head_add(&text, "stacks", stacks[capture->options->stacks]);
 	head_add(&text, "clock", capture->features & FEATURE_MONOTONIC ? "monotonic" : "perf");
-	bytes_printf(&text, "start: %" PRIu64 "\nwall: %" PRIu64 "\n", start, wall);
+	journal->tick = choose_tick(capture->options);
+	bytes_printf(&text, "tick: %" PRIu64 "\nstart: %" PRIu64 "\nwall: %" PRIu64 "\n",
+		     journal->tick, start - start % journal->tick, wall - start % journal->tick);
 	for (uint32_t i = 0; i < capture->options->event_count; i++) {
 		const struct event *event = &capture->options->events[i];
-		struct event_coding coding = { event_fixed_period(event), event_step(event) };
+		uint64_t period = event_fixed_period(event), step = event_step(event);
 
-		journal->writer.events[i] = coding;
+		journal->writer.events[i] = (struct event_coding){ period, step / journal->tick };
 		bytes_printf(&text,
 			     "event: %s unit=%s frequency=%" PRIu64 " period=%" PRIu64
 			     " step=%" PRIu64 "\n",
 			     event->name, event_is_clock(event) ? "nanoseconds" : "count",
-			     event->frequency, coding.period, coding.step);
+			     event->frequency, period, step);
 	}
 	schema_describe(&text);
 	writer_put_text(&journal->writer, "head", &text);

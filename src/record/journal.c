@@ -132,7 +132,8 @@ void journal_sample(struct journal *journal, const struct sample *sample, struct
 		    const struct trace *trace)
 {
 	struct event_tally *tally = &journal->events[sample->event];
-	uint64_t cells[SAMPLE_STOP + 1] = { sample->cpu, sample->event, sample->time };
+	uint64_t cells[SAMPLE_STOP + 1] = { sample->cpu, sample->event,
+					    sample->time / journal->tick };
 	uint32_t id = 0;
 
 	journal->time = sample->time;
@@ -156,8 +157,9 @@ void journal_sample(struct journal *journal, const struct sample *sample, struct
 
 void journal_task(struct journal *journal, const struct task_record *record, struct thread *thread)
 {
-	uint64_t cells[TASK_PROCESS + 1] = { record->time, record->kind, record->flags,
-					     pid_cell(record->pid), pid_cell(record->tid) };
+	uint64_t cells[TASK_PROCESS + 1] = { record->time / journal->tick, record->kind,
+					     record->flags, pid_cell(record->pid),
+					     pid_cell(record->tid) };
 	const char *name = thread->comm;
 
 	journal->time = record->time;
@@ -186,8 +188,12 @@ void journal_task(struct journal *journal, const struct task_record *record, str
 
 static void add_loss_row(struct journal *journal, const struct loss *loss)
 {
-	uint64_t cells[] = { loss->time,  loss->kind,  loss->cpu,
-			     loss->event, loss->count, loss->duration };
+	uint64_t cells[] = { loss->time / journal->tick,
+			     loss->kind,
+			     loss->cpu,
+			     loss->event,
+			     loss->count,
+			     loss->duration };
 
 	journal->time = loss->time;
 	if (!loss->count || !writer_add(&journal->writer, LOSSES, cells))

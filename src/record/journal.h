@@ -17,6 +17,7 @@ struct journal {
 	struct namer namer;
 	bool in_pid_namespace;
 	VEC(uint32_t) anonymous; /* the open block's samples of pid 0 */
+	uint64_t tick;		 /* the unit of times in rows */
 	uint64_t time;		 /* of the latest row */
 	size_t sealed_text;
 	struct row_ref outsider;

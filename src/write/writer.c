@@ -185,8 +185,7 @@ static bool predict_samples(struct writer *writer)
 			(event->step && before.thread ? before.time + event->step : previous);
 
 		previous = lane->time;
-		cells[SAMPLE_TIME] = (uint64_t)((int64_t)off >> TIME_LOW_BITS);
-		cells[SAMPLE_TIME_LOW] = off % (1 << TIME_LOW_BITS);
+		cells[SAMPLE_TIME] = off;
 		cells[SAMPLE_WEIGHT] -= event->period;
 		if (lane->thread == before.thread)
 			cells[SAMPLE_THREAD] = 0;

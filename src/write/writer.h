@@ -29,7 +29,8 @@ struct writer {
 	struct output *output;
 	struct block_frame frame; /* of the next block */
 	struct event_coding {
-		uint64_t period, step;
+		uint64_t period;
+		uint64_t step; /* in ticks */
 	} events[PROF_MAX_EVENTS];
 
 	struct open_rows {
@@ -49,7 +50,7 @@ void writer_put_text(struct writer *writer, const char *kind, const struct bytes
 /* Appends "KEY: VALUE" to a head. */
 void head_add(struct bytes *text, const char *key, const char *value);
 
-/* Appends a row to the open block, and returns its id. Samples have plain times and periods here.
+/* Appends a row to the open block, and returns its id. Samples have plain ticks and periods.
  */
 uint32_t writer_add(struct writer *writer, enum schema_table table, const uint64_t *cells);
 /* The cells of a row that is in the open block. */

@@ -17,7 +17,7 @@ CODINGS = {
     "stack": "rr",
     "process": "dddrrr",
     "thread": "rdr",
-    "sample": "uuiurriu",
+    "sample": "uuirriu",
     "task": "duuddrddduur",
     "loss": "duuuuu",
     "note": "rr",
@@ -153,9 +153,9 @@ class Fake:
             latest_time, latest_thread = self.latest.get(cpu, (0, 0))
             expected = latest_time + PERIOD if latest_thread else self.row_time
             self.row_time = self.tick(time)
-            high, low = divmod(self.time - expected, 128)
+            late = self.time - expected
             coded = 0 if thread == latest_thread else thread
-            self.rows["sample"].append((cpu, event, high, low, coded, stack, period - PERIOD, stop))
+            self.rows["sample"].append((cpu, event, late, coded, stack, period - PERIOD, stop))
             self.latest[cpu] = self.time, thread
 
     def task(self, kind, name, *, flags=0, parent=(0, 0), span=(0, 0, 0), process=0, time=0):

@@ -20,7 +20,7 @@ TABLES = {
     5: "stack frame:ref caller:ref",
     6: "process pid:delta parent:delta namespace_pid:delta executable:ref cgroup:ref arguments:ref",
     7: "thread process:ref tid:delta comm:ref",
-    8: "sample cpu:uint event:uint time:int time_low:uint thread:ref stack:ref weight:int"
+    8: "sample cpu:uint event:uint time:int thread:ref stack:ref weight:int"
     " stop:uint",
     9: "task time:delta kind:uint flags:uint pid:delta tid:delta name:ref parent_pid:delta"
     " parent_tid:delta start:delta size:uint offset:uint process:ref",
@@ -190,17 +190,20 @@ class Contents:
         require(1 <= len(frames) <= 1024, "a stack has 1 to 1,024 frames")
         return frames
 
+    def tick(self):
+        return int(self.head.get("tick", 1))
+
     def read_samples(self, rows):
         time, time_on, thread_on = 0, {}, {}
         for row in rows:
             cpu, event = row["cpu"], self.head["event"][row["event"]]
-            expected = time_on[cpu] + event["step"] if event["step"] and cpu in time_on else time
-            require(row["time_low"] < 128, "time_low is 0 to 127")
-            time = time_on[cpu] = (expected + 128 * row["time"] + row["time_low"]) & MASK
+            if event["step"] and cpu in time_on:
+                time = time_on[cpu] + event["step"] // self.tick()
+            time = time_on[cpu] = (time + row["time"]) & MASK
             thread_on[cpu] = row["thread"] or thread_on.get(cpu, 0)
             thread = self.get(THREAD, thread_on[cpu])
             yield {
-                "time": time,
+                "time": time * self.tick(),
                 "cpu": cpu,
                 "pid": self.process(thread["process"])["pid"],
                 "tid": signed(thread["tid"]),
@@ -232,6 +235,8 @@ class Contents:
                     self.defined[tag, number] = row
 
         samples = list(self.read_samples(tables.get(SAMPLE, [])))
+        for row in tables.get(TASK, []) + tables.get(LOSS, []):
+            row["time"] *= self.tick()
         tasks = list(self.read_tasks(tables.get(TASK, [])))
         losses = [row for row in tables.get(LOSS, []) if row["kind"] < len(LOSS_KINDS)]
         times = [[self.latest] + [row["time"] for row in rows] for rows in (samples, tasks, losses)]
