@@ -165,6 +165,8 @@ static void plan_pass(struct attach *attach)
 	table_each(struct attach_target, process, &attach->processes) {
 		threads.count = 0;
 		attach->missed += !proc_list(process->id, &threads);
+		if (threads.count > 1 && vec_add(&threads, threads.at[0]))
+			vec_splice(&threads, 0, 1, 0);
 		vec_each(tid, &threads) {
 			bool sampled = process->whole || table_find(&attach->threads, tid);
 			struct attach_job job = { *tid, sampled ? 0 : ATTACH_TRACK_ONLY };
@@ -177,7 +179,7 @@ static void plan_pass(struct attach *attach)
 	attach->passes++;
 }
 
-/* The newest thread first: it is the likeliest to be starting others. */
+/* The leader first, then from the newest: they are the likeliest to be busy, or starting others. */
 static struct attach_job next_job(struct attach *attach)
 {
 	return attach->jobs.at[attach->jobs.count - ++attach->jobs_done];

@@ -8,7 +8,12 @@
 #include <unistd.h>
 
 #define TASK_RING_SIZE (64 * KIB)
-/* An exec writes a burst of records. After one wake-up, the rest of it is read in one go. */
+/*
+ * Each wake-up is an interrupt in the recorded task. This is as much as the least exec writes.
+ * The rest of its burst is fetched by the clock, for as long as more keeps coming.
+ */
+#define TASK_WAKE_BYTES 240
+#define TASK_BURST (3 * MILLISECOND)
 #define TASK_WAKE_GAP MILLISECOND
 #define CALIBRATION_GAP (2 * SECOND)
 
@@ -91,7 +96,7 @@ static int open_rings(struct capture *capture, size_t size, size_t task_size)
 		int cpu = (int)station->cpu;
 
 		if (!result)
-			result = ring_open(&station->tasks, attr, cpu, task_size, 1);
+			result = ring_open(&station->tasks, attr, cpu, task_size, TASK_WAKE_BYTES);
 		if (!result && cpus_has(&capture->options->cpus, station->cpu))
 			result = ring_open(&station->samples, attr, cpu, size, size / 4);
 	}
@@ -107,6 +112,8 @@ static bool map_rings(struct capture *capture, struct error *error)
 	size_t size = wanted, task_size = GREATER(TASK_RING_SIZE, (size_t)getpagesize());
 	int result;
 
+	if (capture->options->ring_size)
+		task_size = GREATER(task_size, size / 4);
 	while ((result = open_rings(capture, size, task_size)) == -EPERM || result == -ENOMEM) {
 		if (size / 2 < least) {
 			fail(error, "can't lock memory for even the smallest rings");
@@ -273,10 +280,12 @@ bool capture_wait(struct capture *capture, uint64_t timeout, const sigset_t *blo
 	size_t count = capture->polled.count;
 	bool filling = false;
 
-	if (sys_now() - capture->tasks_woke_at < TASK_WAKE_GAP) {
+	uint64_t since_tasks = sys_now() - capture->tasks_woke_at;
+
+	if (since_tasks < TASK_WAKE_GAP)
 		count = sample_rings;
+	if (since_tasks < TASK_BURST)
 		timeout = LESSER(timeout, TASK_WAKE_GAP);
-	}
 	struct timespec limit = { (time_t)(timeout / SECOND), (long)(timeout % SECOND) };
 
 	if (ppoll(capture->polled.at, count, &limit, blocked) <= 0)

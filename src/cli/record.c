@@ -1,17 +1,33 @@
 #include "record.h"
 
+#include "../base/sys.h"
 #include "progress.h"
 #include "record_options.h"
 
-#define PATIENCE_WITH_CHILD (3 * SECOND)
+#include <unistd.h>
 
-static volatile sig_atomic_t stop_signal, stop_came_from_terminal;
+#define PATIENCE_WITH_CHILD (3 * SECOND)
+#define PATIENCE_WITH_OUTPUT 2 /* seconds, after a signal that comes while the file is finished */
+
+static volatile sig_atomic_t stop_signal, stop_came_from_terminal, finishing;
+
+static void on_stalled_output(int signal)
+{
+	static const char text[] = "prof: the output is stalled, so the recording is cut short\n"
+				   "      what was written can be read\n";
+
+	(void)signal;
+	(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
+	_exit(EXIT_FAILED);
+}
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
 	(void)context;
 	if (signal == SIGCHLD)
 		return;
+	if (finishing)
+		alarm(PATIENCE_WITH_OUTPUT);
 	stop_signal = signal;
 	stop_came_from_terminal = info->si_code == SI_KERNEL;
 }
@@ -21,7 +37,7 @@ static void catch_signals(sigset_t *blocked_while_waiting)
 {
 	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
 	struct sigaction action = { .sa_sigaction = on_signal,
-				    .sa_flags = SA_SIGINFO | SA_NOCLDSTOP };
+				    .sa_flags = SA_SIGINFO | SA_NOCLDSTOP | SA_RESTART };
 	sigset_t signals;
 
 	sigemptyset(&signals);
@@ -44,15 +60,29 @@ static void catch_signals(sigset_t *blocked_while_waiting)
 }
 
 /* A command that outlives the recording gets the signal that stopped prof, or else SIGTERM. */
-static int end_command(struct recorder *recorder, struct progress *progress)
+static void signal_command(struct child *child)
+{
+	if (!child_has_ended(child, 0) && !stop_came_from_terminal)
+		kill(child->pid, stop_signal ? stop_signal : SIGTERM);
+}
+
+static bool finish_file(struct recorder *recorder, const sigset_t *blocked, struct error *error)
+{
+	signal(SIGALRM, on_stalled_output);
+	finishing = true;
+	sigprocmask(SIG_SETMASK, blocked, NULL);
+	bool finished = recorder_finish(recorder, error);
+
+	finishing = false;
+	alarm(0);
+	return finished;
+}
+
+static int await_command(struct recorder *recorder, struct progress *progress)
 {
 	struct child *child = &recorder->child;
 	struct error note;
 
-	if (child_has_ended(child, 0))
-		return child->status;
-	if (!stop_came_from_terminal)
-		kill(child->pid, stop_signal ? stop_signal : SIGTERM);
 	if (child_has_ended(child, PATIENCE_WITH_CHILD))
 		return recorder->timed_out && child->status == 128 + SIGTERM ? EXIT_DONE
 									     : child->status;
@@ -79,13 +109,24 @@ static int record(struct recorder *recorder, struct record_settings *settings,
 		progress_show(progress, recorder);
 	progress_clear(progress);
 
-	bool finished = recorder_finish(recorder, &error);
-	int status = settings->recorder.command ? end_command(recorder, progress) : EXIT_DONE;
+	recorder_stop(recorder);
+	if (settings->recorder.command)
+		signal_command(&recorder->child);
+	bool finished = finish_file(recorder, &blocked, &error);
+	int status = settings->recorder.command ? await_command(recorder, progress) : EXIT_DONE;
 
 	if (!finished)
 		return print_error(&error, EXIT_FAILED);
 	progress_summary(progress, recorder);
 	return status;
+}
+
+/* Otherwise the file could get the number of stderr, and notes would be written into it. */
+static void fill_standard_descriptors(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			sys_open("/", O_RDONLY);
 }
 
 static int run_record(const struct command *command, char **words)
@@ -98,6 +139,7 @@ static int run_record(const struct command *command, char **words)
 	struct error error;
 	int status;
 
+	fill_standard_descriptors();
 	if (!session) {
 		fail_memory(&error);
 		return print_error(&error, EXIT_FAILED);

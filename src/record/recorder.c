@@ -125,7 +125,7 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 	if (!output_open(&recorder->output, options->output_path, error))
 		return false;
 	if (options->command &&
-	    !child_fork(&recorder->child, options->command, !recorder->output.is_path, error))
+	    !child_fork(&recorder->child, options->command, recorder->output.is_stdout, error))
 		return false;
 	if (!take_priority(options->realtime_priority, error))
 		return false;
@@ -179,6 +179,9 @@ static uint64_t continue_attach(struct recorder *recorder)
 	unsigned passes = attach->passes;
 	uint64_t timeout = attach_step(attach, &recorder->order);
 
+	/* The duration counts from when every thread is being sampled. */
+	if (passes == 1 && !attach->finished)
+		recorder->attached_at = sys_now();
 	if (attach->passes != passes && attach->jobs.count)
 		scan_targets(recorder);
 	return timeout;
@@ -222,7 +225,8 @@ bool recorder_start(struct recorder *recorder, struct error *error)
 
 	if (!start_sampling(recorder, error))
 		return false;
-	recorder->started_at = recorder->round_at = recorder->sealed_at = sys_now();
+	recorder->started_at = recorder->attached_at = recorder->round_at = recorder->sealed_at =
+		sys_now();
 	if (options->command && !child_release(&recorder->child, options->command, error))
 		return false;
 	if (!output_start(&recorder->output, error))
@@ -261,7 +265,7 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 	struct recorder_options *options = recorder->options;
 	bool filling = capture_wait(&recorder->capture, recorder->timeout, blocked);
 	uint64_t now = sys_now(), deadline = options->duration
-						     ? recorder->started_at + options->duration
+						     ? recorder->attached_at + options->duration
 						     : UINT64_MAX;
 	bool round_due = now - recorder->round_at >= ROUND_GAP;
 
@@ -293,6 +297,25 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 	return !output.failed && !recorder->journal.writer.out_of_memory;
 }
 
+/* Each task's own clock starts afresh, so one that ends within a period is never sampled. */
+static void note_unsampled(struct recorder *recorder, uint32_t index, uint64_t counted)
+{
+	const struct event *event = &recorder->options->capture.events[index];
+	const struct abi_attr *attr = &recorder->capture.attrs[index];
+	const struct event_tally *tally = &recorder->journal.events[index];
+	uint64_t period = event_fixed_period(event), sampled = tally->weight + tally->lost * period;
+
+	if (!event_is_clock(event) || attr->exclude_kernel || attr->exclude_user ||
+	    recorder->options->whole_machine || recorder->options->attach.filtering ||
+	    recorder->order.overlapping || tally->throttles ||
+	    counted < sampled + sampled / 8 + 50 * period)
+		return;
+	notes_add(&recorder->notes, "to see such tasks, record with -a, or raise the rate with -F",
+		  "%" PRIu64
+		  "%% of the CPU time is in no sample, as when tasks end within one period",
+		  (counted - sampled) / (counted / 100));
+}
+
 static void note_gaps(struct recorder *recorder, const struct event_totals *totals)
 {
 	const struct capture_options *options = &recorder->options->capture;
@@ -303,6 +326,7 @@ static void note_gaps(struct recorder *recorder, const struct event_totals *tota
 
 		lost += tally->lost;
 		throttles += tally->throttles;
+		note_unsampled(recorder, i, totals[i].count);
 		if (event_needs_pmu(&options->events[i]) && !tally->samples && !tally->lost &&
 		    totals[i].enabled > 100 * MILLISECOND)
 			notes_add(&recorder->notes,
@@ -323,22 +347,26 @@ static void note_gaps(struct recorder *recorder, const struct event_totals *tota
 			  " times, so busy moments have too few samples",
 			  throttles);
 	if (recorder->journal.lost_tasks)
-		notes_add(&recorder->notes,
-			  "if real-time tasks starve prof, outrank them with -r PRIORITY",
-			  "%" PRIu64
-			  " task records were lost: processes that ended meanwhile may lack names",
-			  recorder->journal.lost_tasks);
+		notes_add(
+			&recorder->notes,
+			"enlarge the rings with -m; if real-time tasks starve prof, outrank them with -r PRIORITY",
+			"%" PRIu64
+			" task records were lost: processes that ended meanwhile may lack names",
+			recorder->journal.lost_tasks);
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+	capture_stop(&recorder->capture);
+	recorder->ended_at = sys_now();
+	order_finish(&recorder->order);
 }
 
 bool recorder_finish(struct recorder *recorder, struct error *error)
 {
 	struct event_totals totals[PROF_MAX_EVENTS] = { { 0 } };
+	uint64_t end = recorder->ended_at + recorder->capture.clock_offset;
 
-	capture_stop(&recorder->capture);
-	recorder->ended_at = sys_now();
-	uint64_t end = capture_now(&recorder->capture);
-
-	order_finish(&recorder->order);
 	capture_totals(&recorder->capture, totals);
 	journal_seal(&recorder->journal);
 	note_gaps(recorder, totals);

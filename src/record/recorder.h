@@ -41,7 +41,7 @@ struct recorder {
 	struct journal journal;
 
 	/* By CLOCK_MONOTONIC. */
-	uint64_t started_at, ended_at, round_at, sealed_at;
+	uint64_t started_at, attached_at, ended_at, round_at, sealed_at;
 	uint64_t timeout; /* of the next wait */
 	bool timed_out;
 	size_t descriptor_limit;
@@ -54,7 +54,8 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 bool recorder_start(struct recorder *recorder, struct error *error);
 /* Waits, with the signals outside `blocked` let in, and works. False once the recording is over. */
 bool recorder_step(struct recorder *recorder, const sigset_t *blocked);
-/* Stops the sampling and completes the file. */
+void recorder_stop(struct recorder *recorder);
+/* Completes the file, and waits until it is written. */
 bool recorder_finish(struct recorder *recorder, struct error *error);
 void recorder_close(struct recorder *recorder);
 

@@ -3,6 +3,7 @@
 #include "../base/sys.h"
 
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,20 +27,32 @@ static bool fail_output(const struct output *output, int code, struct error *err
 
 bool output_open(struct output *output, const char *path, struct error *error)
 {
-	bool to_stdout = !strcmp(path, "-");
+	struct stat own, standard;
 
-	*output = (struct output){ .path = to_stdout ? "standard output" : path,
+	*output = (struct output){ .path = path,
+				   .is_path = strcmp(path, "-") != 0,
 				   .end = &output->first };
-	if (to_stdout) {
+	if (!output->is_path) {
+		output->path = "standard output";
+		output->is_stdout = true;
 		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
 		return output->fd >= 0 || fail_output(output, errno, error);
 	}
-	output->is_path = true;
 	output->fd = sys_open(path, O_WRONLY | O_CREAT | O_EXCL);
 	output->created = output->fd >= 0;
 	if (output->fd == -EEXIST)
 		output->fd = sys_open(path, O_WRONLY);
-	return output->fd >= 0 || fail_output(output, -output->fd, error);
+	if (output->fd < 0 || fstat(output->fd, &own) < 0)
+		return fail_output(output, output->fd < 0 ? -output->fd : errno, error);
+	output->is_regular = S_ISREG(own.st_mode);
+	output->is_stdout = !S_ISCHR(own.st_mode) && fstat(STDOUT_FILENO, &standard) == 0 &&
+			    own.st_dev == standard.st_dev && own.st_ino == standard.st_ino;
+	if (output->is_regular && flock(output->fd, LOCK_EX | LOCK_NB) < 0 &&
+	    errno == EWOULDBLOCK) {
+		fail(error, "can't write %s: another prof is writing it", path);
+		return advise(error, "choose another file with -o");
+	}
+	return true;
 }
 
 void block_free(struct block *block)
@@ -130,7 +143,6 @@ static void deflate_free(void *context, void *block)
 bool output_start(struct output *output, struct error *error)
 {
 	sigset_t all, before;
-	struct stat status;
 
 	output->deflater = (z_stream){ .zalloc = deflate_alloc, .zfree = deflate_free };
 	if (deflateInit2(&output->deflater, DEFLATE_LEVEL, Z_DEFLATED,
@@ -149,8 +161,7 @@ bool output_start(struct output *output, struct error *error)
 		return advise(error, "check the limits on processes and memory (ulimit -a)");
 	}
 	output->started = true;
-	if (output->is_path && fstat(output->fd, &status) == 0 && S_ISREG(status.st_mode) &&
-	    ftruncate(output->fd, 0) < 0)
+	if (output->is_regular && ftruncate(output->fd, 0) < 0)
 		return fail_output(output, errno, error);
 	return true;
 }

@@ -21,7 +21,7 @@ struct block {
 struct output {
 	const char *path;
 	int fd;
-	bool is_path, created, started;
+	bool is_path, is_regular, is_stdout, created, started;
 	z_stream deflater;
 	pthread_t thread;
 	pthread_mutex_t lock;

@@ -83,7 +83,7 @@ class Decoding(ReaderCase):
         top = 1 << 24
         payload = table("string", [(b"far",)], top) + table("symbol", [(0, top, 0)], top)
         payload += table("frame", [(top, 0, 0, 0)], top) + table("stack", [(top, 0)], top)
-        fake.block("data", payload + table("sample", [(0, 0, 0, 0, 0, top, 0, 0)]))
+        fake.block("data", payload + table("sample", [(0, 0, 0, 0, top, 0, 0)]))
         done = self.read(fake.finish().packed(), "report", **limited(**{"as": (40 << 20,) * 2}))
         self.assertRegex(done.stdout, "100.00%  far")
 
@@ -189,8 +189,8 @@ class Damage(ReaderCase):
             "many rows": tagged(8, varint(0) + varint((1 << 20) + 1)),
             "deep stack": table("stack", [(0, i) for i in range(1025)], 1),
             "its own caller": table("stack", [(0, 1)], 1),
-            "high cpu": table("sample", [(8192, 0, 0, 0, 0, 0, 0, 0)]),
-            "unknown event": table("sample", [(0, 1, 0, 0, 0, 0, 0, 0)]),
+            "high cpu": table("sample", [(8192, 0, 0, 0, 0, 0, 0)]),
+            "unknown event": table("sample", [(0, 1, 0, 0, 0, 0, 0)]),
             "loss of an unknown event": table("loss", [(0, 0, 0, 64, 1, 0)]),
             "short column": tagged(8, varint(0) + varint(2) + tagged(1, b"\0")),
             "tables out of order": table("note", [(0, 0)]) + table("string", [(b"x",)], 1),

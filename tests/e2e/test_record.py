@@ -434,6 +434,43 @@ class Messages(Case):
         self.assertEqual(recording.stdout, "")
         self.assertNotRegex(recording.stderr, "[\r\x1b]", "progress belongs on a terminal only")
 
+    def test_cpu_time_in_tasks_too_short_to_be_sampled_gets_a_note(self):
+        need_kernel_samples()
+        script = "for i in $(seq 400); do /bin/true; done"
+        self.assertIn("is in no sample", self.record("-F", 999, "--", "sh", "-c", script).stderr)
+        self.assertNotIn("is in no sample", self.record("--", split(), 300).stderr)
+
+    def test_a_second_recorder_does_not_take_over_the_file(self):
+        first = self.start_recording("--", "sleep", 30)
+        refused = self.prof("-o", first.path, "--", "true", status=1)
+        self.assertIn("another prof is writing it", refused.stderr)
+        self.assertTrue(self.stop_recording(first, status=130).contents.tail)
+
+    def test_only_the_recording_gets_into_the_file(self):
+        need_recording()
+        without_stderr = ["sh", "-c", 'exec "$@" 2>&-', "sh"]
+        self.prof("-F", 10**8, "-o", "a", "--", "true", under=without_stderr)
+        piped = self.prof("-o", "/dev/stdout", "--", "echo", "hello", encoding=None)
+        for data in [(self.scratch / "a").read_bytes(), piped.stdout]:
+            self.assertTrue(gzip.decompress(data).startswith(b"#prof "))
+
+    def test_a_second_signal_gives_up_a_stalled_output(self):
+        need_recording()
+        reader, writer = os.pipe2(os.O_NONBLOCK)
+        self.addCleanup(os.close, reader)
+        self.addCleanup(os.close, writer)
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                os.write(writer, bytes(4096))
+        command = ["sh", "-c", "echo started; exec sleep 30"]
+        recorder = self.start_prof("-o", "-", "--", *command, stdout=writer)
+        self.assertEqual(recorder.stderr.readline(), "started\n")
+        recorder.send_signal(signal.SIGTERM)
+        waiting_in = Path(f"/proc/{recorder.pid}/wchan")
+        wait_until(lambda: "futex" in waiting_in.read_text(), "the recorder to wait for its output")
+        recorder.send_signal(signal.SIGTERM)
+        self.assertIn("stalled", self.finish(recorder, status=1).stderr)
+
     def test_q_prints_nothing(self):
         need_root()
         self.assertEqual(self.on_a_terminal("-q", "--", split(), 600), "")

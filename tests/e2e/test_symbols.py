@@ -416,12 +416,12 @@ class InGuest(SymbolCase):
         self.assert_in_bpf(first, "first")
         self.assert_in_bpf(second, "second")
 
-    def test_code_that_kallsyms_omits_never_has_the_previous_symbols_name(self):
+    def test_a_bpf_program_that_kallsyms_omits_has_its_own_name(self):
         (samples,) = self.processes("hidden")
         modules_start = 0xFFFFFFFFC0000000
         outside = [sample for sample in samples if int(leaf(sample)["addr"], 16) >= modules_start]
         self.assertGreater(len(outside), 20, describe(samples))
-        self.assertEqual(len(unnamed(outside)), len(outside), describe(outside))
+        self.assert_in_bpf(outside, "hidden")
 
     def test_text_in_hugetlb_pages_is_not_taken_for_a_file(self):
         samples = self.samples("hugetlb")

@@ -1,0 +1,86 @@
+#include "check.h"
+
+#include "src/modules/kallsyms.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char listing[] = "0000000000000000 A fixed_percpu_data\n"
+			      "ffffffff81000000 T _stext\n"
+			      "ffffffff81000000 T startup\n"
+			      "ffffffff810000f0 T __pfx_schedule\n"
+			      "ffffffff81000100 t __schedule_alias\n"
+			      "ffffffff81000100 T schedule\n"
+			      "ffffffff81000200 t schedule_tail\n"
+			      "ffffffff81000300 T _etext\n"
+			      "ffffffff82000000 T init_only\n"
+			      "ffffffffc0000200 t second\t[disk]\n"
+			      "ffffffffc0000300 d table\t[disk]\n"
+			      "ffffffffc0000100 t first\t[disk]\n"
+			      "ffffffffc0001000 t send\t[net]\n";
+
+static void load(struct kallsyms *kallsyms, const char *text)
+{
+	char path[] = "/tmp/prof-kallsyms-XXXXXX";
+	int fd = mkstemp(path);
+
+	CHECK_EQUAL(write(fd, text, strlen(text)), strlen(text));
+	kallsyms_begin(kallsyms, path, true);
+	while (kallsyms_load(kallsyms))
+		continue;
+	close(fd);
+	unlink(path);
+}
+
+static const char *name_at(const struct kallsyms *kallsyms, const char *owner, uint64_t address)
+{
+	static char name[KALLSYMS_NAME_SIZE];
+	uint64_t start;
+
+	return kallsyms_find(kallsyms, owner, 0, address, &start, name) ? name : NULL;
+}
+
+static void a_function_ends_at_the_next_symbol_or_at_etext(void)
+{
+	struct kallsyms kallsyms = { 0 };
+
+	load(&kallsyms, listing);
+	CHECK_TEXT(name_at(&kallsyms, "", 0xffffffff80ffffff), NULL);
+	CHECK_TEXT(name_at(&kallsyms, "", 0xffffffff81000000), "startup");
+	CHECK_TEXT(name_at(&kallsyms, "", 0xffffffff810001ff), "schedule");
+	CHECK_TEXT(name_at(&kallsyms, "", 0xffffffff810002ff), "schedule_tail");
+	CHECK_TEXT(name_at(&kallsyms, "", 0xffffffff81000300), NULL);
+	CHECK_TEXT(name_at(&kallsyms, "", 0xffffffffc0000100), NULL);
+	kallsyms_free(&kallsyms);
+}
+
+static void a_modules_names_are_its_own_and_end_at_its_data(void)
+{
+	struct kallsyms kallsyms = { 0 };
+
+	load(&kallsyms, listing);
+	CHECK_TEXT(name_at(&kallsyms, "disk", 0xffffffffc00001ff), "first");
+	CHECK_TEXT(name_at(&kallsyms, "disk", 0xffffffffc0000200), "second");
+	CHECK_TEXT(name_at(&kallsyms, "disk", 0xffffffffc0000300), NULL);
+	CHECK_TEXT(name_at(&kallsyms, "net", 0xffffffffc0000fff), NULL);
+	CHECK_TEXT(name_at(&kallsyms, "net", 0xffffffffc0001010), "send");
+	kallsyms_free(&kallsyms);
+}
+
+static void hidden_addresses_give_no_names(void)
+{
+	struct kallsyms kallsyms = { 0 };
+
+	load(&kallsyms, "00000000 T _stext\n00000000 T schedule\n00000000 T _etext\n");
+	CHECK(kallsyms.hidden);
+	CHECK_TEXT(name_at(&kallsyms, "", 0xc0000000), NULL);
+	kallsyms_free(&kallsyms);
+}
+
+int main(void)
+{
+	RUN(a_function_ends_at_the_next_symbol_or_at_etext);
+	RUN(a_modules_names_are_its_own_and_end_at_its_data);
+	RUN(hidden_addresses_give_no_names);
+	return check_status();
+}
