@@ -5,7 +5,7 @@
  * distances into the executable segments laid end to end, so that 32 bits hold them wherever the
  * segments lie. Names and the choice among aliases are left until a lookup asks for them.
  */
-#include "src/modules/elf_min.h"
+#include "src/image/elf_min.h"
 
 #include "src/base/cursor.h"
 

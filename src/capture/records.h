@@ -71,6 +71,7 @@ struct sample {
 	uint32_t cpu, event;
 	int32_t pid, tid; /* 0 for idle and outside our pid namespace, -1 late in an exit */
 	uint64_t ip;
+	uint64_t data_address;	 /* 0 unless asked for and given */
 	bool in_kernel, in_user; /* neither in a guest or a hypervisor */
 	struct chain kernel_chain, user_chain;
 };

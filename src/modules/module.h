@@ -9,18 +9,8 @@
 #define PROF_MODULE_H
 
 #include "../base/table.h"
-#include "elf_min.h"
+#include "../image/image.h"
 #include "locate.h"
-
-/* What has been learnt from a file's contents. */
-struct image {
-	uint32_t references;
-	struct source
-		source; /* its descriptor is that of the module last passed to module_read() */
-	struct elf elf;
-	struct elf_symbols *symbols;
-	bool symbols_loaded;
-};
 
 /* A row of the recording. It is valid only in its epoch, which counts from 1 here. */
 struct row_ref {

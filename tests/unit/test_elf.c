@@ -2,7 +2,7 @@
 #include "check.h"
 
 #include "src/base/cursor.h"
-#include "src/modules/elf_min.h"
+#include "src/image/elf_min.h"
 
 #include <elf.h>
 #include <stdlib.h>
