@@ -65,6 +65,7 @@ enum prof_frame_flag {
 	PROF_FRAME_RETURN = 1,	/* a return address: the name is that of address - 1 */
 	PROF_FRAME_GUESSED = 2, /* found without unwind tables or a frame pointer */
 	PROF_FRAME_OFFSET = 4,	/* the file could not be read: the address is an offset into it */
+	PROF_FRAME_DATA = 8,	/* no code: the variable, file or region that a sample touched */
 };
 
 struct prof_frame {
