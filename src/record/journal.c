@@ -132,7 +132,7 @@ void journal_sample(struct journal *journal, const struct sample *sample, struct
 		    const struct trace *trace)
 {
 	struct event_tally *tally = &journal->events[sample->event];
-	uint64_t cells[SAMPLE_STOP + 1] = { sample->cpu, sample->event,
+	uint64_t cells[SCHEMA_MAX_COLUMNS] = { sample->cpu, sample->event,
 					    sample->time / journal->tick };
 	uint32_t id = 0;
 

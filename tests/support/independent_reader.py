@@ -21,7 +21,7 @@ TABLES = {
     6: "process pid:delta parent:delta namespace_pid:delta executable:ref cgroup:ref arguments:ref",
     7: "thread process:ref tid:delta comm:ref",
     8: "sample cpu:uint event:uint time:int thread:ref stack:ref weight:int"
-    " stop:uint",
+    " stop:uint data:ref data_address:delta",
     9: "task time:delta kind:uint flags:uint pid:delta tid:delta name:ref parent_pid:delta"
     " parent_tid:delta start:delta size:uint offset:uint process:ref",
     10: "loss time:delta kind:uint cpu:uint event:uint count:uint duration:uint",
@@ -180,6 +180,12 @@ class Contents:
             key: True for bit, key in [(2, "guessed"), (4, "offset")] if row["flags"] & bit
         }
 
+    def data(self, number, address):
+        require(self.get(FRAME_TABLE, number)["flags"] & 8, "a frame of data has the flag for it")
+        frame = self.frame(number)
+        name = frame["func"] if frame.get("named", True) else frame["dso"].rpartition("/")[2]
+        return {"addr": hex(address), "name": name, "dso": frame["dso"]}
+
     def stack(self, number):
         frames = []
         while number:
@@ -202,7 +208,8 @@ class Contents:
             time = time_on[cpu] = (time + row["time"]) & MASK
             thread_on[cpu] = row["thread"] or thread_on.get(cpu, 0)
             thread = self.get(THREAD, thread_on[cpu])
-            yield {
+            data = {"data": self.data(row["data"], row["data_address"])} if row["data"] else {}
+            yield data | {
                 "time": time * self.tick(),
                 "cpu": cpu,
                 "pid": self.process(thread["process"])["pid"],
