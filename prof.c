@@ -58,6 +58,8 @@
 #include "src/record/resources.c"
 #include "src/record/recorder.c"
 
+#include "src/read/demangle_rust.c"
+#include "src/read/demangle.c"
 #include "src/read/input.c"
 #include "src/read/rows.c"
 #include "src/read/objects.c"

@@ -1,0 +1,29 @@
+/* Chooses the scheme, and bounds the output. */
+#include "demangle_parts.h"
+
+#include <string.h>
+
+void demangled_add(struct demangled *out, const char *text, size_t length)
+{
+	if (length >= out->room - out->length) {
+		out->failed = true;
+		return;
+	}
+	memcpy(out->text + out->length, text, length);
+	out->length += length;
+}
+
+bool demangle(const char *name, enum demangle_style style, char *text, size_t room)
+{
+	if (name[0] != '_' || name[1] != 'Z' || !room)
+		return false;
+	const char *end = name + strcspn(name, "@");
+	struct demangled out = { .text = text, .room = room };
+	bool brief = style == DEMANGLE_SHORT;
+
+	if (!demangle_rust(name, end, brief, &out))
+		return false;
+	demangled_add(&out, end, strlen(end));
+	text[out.length] = 0;
+	return !out.failed;
+}
