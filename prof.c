@@ -37,6 +37,7 @@
 #include "src/capture/child.c"
 
 #include "elf_min.c"
+#include "src/image/image.c"
 #include "src/modules/locate.c"
 #include "src/modules/module.c"
 #include "src/modules/maps.c"
