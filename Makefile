@@ -42,7 +42,7 @@ TEST_ENV = BUILD=$(abspath $(BUILD)) PROF=$(abspath $(PROF)) PROF_STATIC=$(abspa
 
 all: $(PROF)
 lib: $(LIBPROF)
-unit: $(BUILD)/parts.a $(UNIT)
+unit: $(BUILD)/parts.a $(UNIT) $(BUILD)/tools/compare_guesses
 
 $(PROF): prof.c Makefile | $(TOOLCHAIN)
 	@mkdir -p $(BUILD)
@@ -74,6 +74,10 @@ $(BUILD)/parts.a: $(PARTS)
 $(BUILD)/unit/%: tests/unit/%.c $(BUILD)/parts.a
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(ZLIB_DIR) -o $@ $< $(BUILD)/parts.a $(LINK)
+
+$(BUILD)/tools/compare_guesses: tests/tools/compare_guesses.c $(BUILD)/parts.a
+	@mkdir -p $(@D)
+	$(CC) $(FLAGS) $(ZLIB_DIR) -o $@ $< $(BUILD)/parts.a -Wl,--wrap=walk_stack $(LINK)
 
 install: $(PROF) $(LIBPROF)
 	install -D -m 755 $(PROF) "$(DESTDIR)$(PREFIX)/bin/prof"

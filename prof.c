@@ -24,6 +24,9 @@
 
 #include "src/format/schema.c"
 
+#include "src/arch/x86.c"
+#include "src/arch/host.c"
+
 #include "src/capture/cpus.c"
 #include "src/capture/event.c"
 #include "src/capture/features.c"
@@ -48,6 +51,10 @@
 #include "src/tasks/tasks.c"
 #include "src/tasks/scan.c"
 
+#include "src/unwind/code.c"
+#include "src/unwind/explore.c"
+#include "src/unwind/guess.c"
+#include "src/unwind/walk.c"
 #include "src/unwind/unwind.c"
 
 #include "src/write/output.c"

@@ -30,7 +30,11 @@ static struct abi_attr sampling_attr(const struct capture *capture, const struct
 		attr.exclude_user = !event->user;
 		attr.exclude_kernel = !event->kernel;
 	}
-	attr.sample_type |= ABI_SAMPLE_IP;
+	attr.sample_type |=
+		ABI_SAMPLE_IP | (capture->options->data_addresses ? ABI_SAMPLE_ADDR : 0);
+	/* A PMU tells the address only with its precise samples. */
+	if (capture->options->data_addresses && event_needs_pmu(event) && !event->precise)
+		attr.precise_ip = features_most_precise(attr) & 3U;
 	/* Asked for the period, the kernel samples every software event whatever the period is. */
 	if (attr.freq || attr.period == 1)
 		attr.sample_type |= ABI_SAMPLE_PERIOD;
@@ -38,6 +42,11 @@ static struct abi_attr sampling_attr(const struct capture *capture, const struct
 		attr.sample_type |= ABI_SAMPLE_CALLCHAIN;
 		attr.exclude_callchain_kernel =
 			attr.exclude_kernel && (capture->features & FEATURE_CHAIN_FILTER);
+	}
+	if (capture->options->stacks == STACKS_AUTO) {
+		attr.sample_type |= ABI_SAMPLE_REGS_USER | ABI_SAMPLE_STACK_USER;
+		attr.sample_regs_user = capture->platform->register_mask;
+		attr.sample_stack_user = capture->options->stack_size;
 	}
 	return attr;
 }
@@ -47,6 +56,7 @@ static struct abi_attr tracker_attr(const struct capture *capture)
 	struct abi_attr attr = features_idle_attr(capture->features);
 
 	attr.mmap = attr.comm = attr.task = 1;
+	attr.mmap_data = capture->options->data_addresses;
 	attr.mmap2 = attr.comm_exec = !!(capture->features & FEATURE_FILE_IDS);
 	attr.ksymbol = !!(capture->features & FEATURE_KERNEL_CODE);
 	return attr;
@@ -147,7 +157,19 @@ bool capture_open(struct capture *capture, struct capture_options *options, bool
 	capture->descriptors = TABLE_OF(struct descriptor, id);
 	if (!features_probe(&capture->features, error) || !add_stations(capture, error))
 		return false;
+	capture->platform = platform_of_host();
+	if (options->stacks == STACKS_AUTO && !(capture->features & FEATURE_USER_STACK)) {
+		options->stacks = STACKS_FP;
+		notes_add(notes,
+			  "build programs with -fno-omit-frame-pointer, or use a newer kernel",
+			  "stacks are by frame pointers alone: %s",
+			  capture->platform ? "this kernel can't copy user stacks"
+					    : "prof can't unwind on this architecture");
+	}
 	sizing_choose_rates(options, whole_machine, notes);
+	if (!map_rings(capture, error))
+		return false;
+	sizing_choose_stack(options);
 
 	bool kernel_left_out = false;
 
@@ -160,7 +182,7 @@ bool capture_open(struct capture *capture, struct capture_options *options, bool
 		notes_add(notes, "to see it, run as root, or: sysctl kernel.perf_event_paranoid=1",
 			  "time in the kernel is left out: kernel.perf_event_paranoid is %ld",
 			  paranoid_level());
-	return map_rings(capture, error);
+	return true;
 }
 
 void capture_close(struct capture *capture)

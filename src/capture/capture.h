@@ -60,6 +60,7 @@ struct capture {
 	struct capture_options *options; /* with the defaults filled in */
 	const struct notes *notes;
 	unsigned features;
+	const struct platform *platform;
 	struct abi_attr attrs[PROF_MAX_EVENTS];
 	VEC(struct station) stations;
 	struct table descriptors;

@@ -31,7 +31,39 @@ static void decode_chains(struct cursor *body, struct sample *sample)
 	}
 }
 
-bool decode_sample(const void *record, const struct abi_attr *attr, struct sample *sample)
+static void decode_user_state(struct cursor *body, const struct platform *platform,
+			      struct sample *sample)
+{
+	enum {
+		NO_ABI,
+		NARROW_ABI
+	};
+	uint64_t abi = cursor_u64(body);
+	const struct sample_layout *layout =
+		abi == NARROW_ABI ? &platform->narrow : &platform->wide;
+
+	for (uint64_t mask = abi == NO_ABI ? 0 : platform->register_mask; mask; mask &= mask - 1) {
+		const void *value = cursor_bytes(body, sizeof(uint64_t));
+
+		if (!sample->registers)
+			sample->registers = value;
+	}
+	sample->stack_room = (size_t)cursor_u64(body);
+	sample->stack = cursor_bytes(body, sample->stack_room);
+	uint64_t copied = sample->stack_room ? cursor_u64(body) : 0;
+
+	sample->stack_size = (size_t)LESSER(copied, sample->stack_room);
+	if (abi == NO_ABI || !layout->machine || body->failed)
+		return;
+	sample->layout = layout;
+	for (size_t i = 0; i < layout->count; i++)
+		if (layout->registers[i] == layout->machine->sp)
+			sample->user_sp = sample->registers[i] &
+					  (abi == NARROW_ABI ? UINT32_MAX : UINT64_MAX);
+}
+
+bool decode_sample(const void *record, const struct abi_attr *attr, const struct platform *platform,
+		   struct sample *sample)
 {
 	struct abi_header header;
 	struct cursor body = record_body(record, &header);
@@ -44,10 +76,14 @@ bool decode_sample(const void *record, const struct abi_attr *attr, struct sampl
 	sample->pid = (int32_t)cursor_u32(&body);
 	sample->tid = (int32_t)cursor_u32(&body);
 	sample->time = cursor_u64(&body);
+	if (attr->sample_type & ABI_SAMPLE_ADDR)
+		sample->data_address = cursor_u64(&body);
 	cursor_u64(&body); /* the id */
 	sample->period = attr->sample_type & ABI_SAMPLE_PERIOD ? cursor_u64(&body) : attr->period;
 	if (attr->sample_type & ABI_SAMPLE_CALLCHAIN)
 		decode_chains(&body, sample);
+	if (attr->sample_type & ABI_SAMPLE_REGS_USER)
+		decode_user_state(&body, platform, sample);
 	return !body.failed;
 }
 

@@ -2,8 +2,8 @@
  * From the kernel's records to ours. Every event asks for the same fields up to its id, so that a
  * record can be timed and traced to its event before that event's layout is known:
  *
- *	a sample	header, ip, pid and tid, time, id, then what the event asked for
- *	all others	header, their body, pid and tid, time, id
+ *	a sample	header, ip, pid and tid, time, with --addr the address, id, then what the
+ *event asked for all others	header, their body, pid and tid, time, id
  */
 #ifndef PROF_DECODE_H
 #define PROF_DECODE_H
@@ -18,13 +18,15 @@ static inline size_t record_time_at(const struct abi_header *header)
 	return header->type == ABI_RECORD_SAMPLE ? 24 : (size_t)header->size - 16;
 }
 
-static inline size_t record_id_at(const struct abi_header *header)
+static inline size_t record_id_at(const struct abi_header *header, bool with_address)
 {
-	return record_time_at(header) + 8;
+	return record_time_at(header) +
+	       (with_address && header->type == ABI_RECORD_SAMPLE ? 16 : 8);
 }
 
 /* `record` is aligned to eight bytes. These fail on a malformed record or an unknown type. */
-bool decode_sample(const void *record, const struct abi_attr *attr, struct sample *sample);
+bool decode_sample(const void *record, const struct abi_attr *attr, const struct platform *platform,
+		   struct sample *sample);
 bool decode_task_record(const void *record, struct task_record *task);
 
 #endif

@@ -1,5 +1,6 @@
 #include "features.h"
 
+#include "../arch/machine.h"
 #include "../base/sys.h"
 #include "../base/vec.h"
 
@@ -18,6 +19,7 @@ static const struct {
 	{ FEATURE_DUMMY, NULL },
 	{ FEATURE_CHAIN_FILTER, NULL },
 	{ FEATURE_KERNEL_SAMPLES, NULL },
+	{ FEATURE_USER_STACK, NULL },
 };
 
 struct abi_attr features_idle_attr(unsigned features)
@@ -44,7 +46,26 @@ static int open_probe(unsigned feature)
 	attr.ksymbol = feature == FEATURE_KERNEL_CODE;
 	attr.mmap2 = attr.comm_exec = feature == FEATURE_FILE_IDS;
 	attr.exclude_callchain_kernel = feature == FEATURE_CHAIN_FILTER;
+	if (feature == FEATURE_USER_STACK) {
+		attr.sample_type |= ABI_SAMPLE_REGS_USER | ABI_SAMPLE_STACK_USER;
+		attr.sample_regs_user = platform_of_host() ? platform_of_host()->register_mask : 0;
+		attr.sample_stack_user = KIB;
+	}
 	return sys_perf_event_open(&attr, 0, -1);
+}
+
+unsigned features_most_precise(struct abi_attr attr)
+{
+	attr.disabled = 1;
+	for (attr.precise_ip = 3; attr.precise_ip; attr.precise_ip--) {
+		int fd = sys_perf_event_open(&attr, 0, -1);
+
+		if (fd >= 0) {
+			sys_close(&fd);
+			break;
+		}
+	}
+	return attr.precise_ip;
 }
 
 bool features_probe(unsigned *features, struct error *error)

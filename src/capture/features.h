@@ -12,6 +12,7 @@ enum feature {
 	FEATURE_DUMMY = 1 << 4,
 	FEATURE_CHAIN_FILTER = 1 << 5,
 	FEATURE_KERNEL_SAMPLES = 1 << 6,
+	FEATURE_USER_STACK = 1 << 7,
 };
 
 /* Fails where not even the caller's own user code can be sampled. */
@@ -20,6 +21,9 @@ bool features_probe(unsigned *features, struct error *error);
 void features_note_missing(unsigned features, const struct notes *notes);
 /* An event that samples nothing, with the clock and the record layout that all events share. */
 struct abi_attr features_idle_attr(unsigned features);
+
+/* The highest level of precise_ip with which the event opens. */
+unsigned features_most_precise(struct abi_attr attr);
 
 /* `result` is what perf_event_open gave for `tid`; -1 is the whole machine. Returns false. */
 bool explain_open_failure(const struct event *event, int32_t tid, int result, struct error *error);

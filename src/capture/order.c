@@ -213,7 +213,8 @@ static void release_sample(struct order *order, struct station *at, size_t size,
 	struct sample sample;
 
 	if (!decode_sample(ring_record(&at->samples, size, order->scratch),
-			   &order->capture->attrs[descriptor->event], &sample)) {
+			   &order->capture->attrs[descriptor->event], order->capture->platform,
+			   &sample)) {
 		pass_loss(order, PROF_LOSS_DROPPED, descriptor->station, descriptor->event, 1, 0);
 		return;
 	}
@@ -221,6 +222,7 @@ static void release_sample(struct order *order, struct station *at, size_t size,
 		return;
 	sample.time = order->time;
 	sample.cpu = at->cpu;
+	sample.behind = ring_is_nearly_full(&at->samples);
 	sample.event = descriptor->event;
 	order->sink.sample(order->sink.context, &sample);
 }
@@ -232,7 +234,8 @@ static void release_front(struct order *order, uint32_t station)
 
 	if (!ring_peek(&at->samples, &header))
 		return;
-	uint64_t id = ring_field(&at->samples, record_id_at(&header));
+	uint64_t id = ring_field(&at->samples,
+				 record_id_at(&header, order->capture->options->data_addresses));
 	const struct descriptor *from = table_find(&order->capture->descriptors, &id);
 
 	switch (from && from->event != TRACKER ? header.type : 0) {

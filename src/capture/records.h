@@ -3,7 +3,7 @@
 #define PROF_RECORDS_H
 
 #include "../../prof.h"
-#include "../base/base.h"
+#include "../arch/machine.h"
 
 #define COMM_SIZE 64 /* kernel threads have longer names in /proc than the usual 16 */
 
@@ -74,6 +74,14 @@ struct sample {
 	uint64_t data_address;	 /* 0 unless asked for and given */
 	bool in_kernel, in_user; /* neither in a guest or a hypervisor */
 	struct chain kernel_chain, user_chain;
+	bool behind; /* its ring is nearly full */
+
+	/* The user state, where it was asked for and the thread has one. */
+	const struct sample_layout *layout; /* or NULL */
+	const uint64_t *registers;
+	uint64_t user_sp;
+	const uint8_t *stack;
+	size_t stack_size, stack_room; /* what was copied, and what could have been */
 };
 
 struct loss {

@@ -88,6 +88,12 @@ const void *ring_record(const struct ring *ring, size_t size, void *scratch)
 	return scratch;
 }
 
+bool ring_is_nearly_full(struct ring *ring)
+{
+	load_head(ring);
+	return ring->head - ring->tail > ring->size / 8 * 7;
+}
+
 void ring_consume(struct ring *ring, size_t size)
 {
 	ring->tail += size;

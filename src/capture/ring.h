@@ -33,5 +33,6 @@ uint64_t ring_field(const struct ring *ring, size_t offset);
 /* That record in place, or in `scratch` if it straddles the end. */
 const void *ring_record(const struct ring *ring, size_t size, void *scratch);
 void ring_consume(struct ring *ring, size_t size);
+bool ring_is_nearly_full(struct ring *ring);
 
 #endif

@@ -7,6 +7,8 @@
 #define MOST_SAMPLES_A_SECOND 16000
 #define LEAST_CLOCK_PERIOD (10 * MICROSECOND) /* the kernel's timer goes no faster */
 #define UNKNOWN_RATE 50000
+#define DEFAULT_STACK_SIZE (32 * KIB)
+#define SAMPLES_IN_RING 16 /* at least */
 
 static uint64_t choose_frequency(const struct capture_options *options, bool whole_machine,
 				 const struct notes *notes)
@@ -66,26 +68,40 @@ static size_t power_of_two_over(uint64_t size)
 	return power;
 }
 
+/* A record with the longest path must fit, and so must two samples. */
 size_t sizing_least_ring(const struct capture_options *options)
 {
-	(void)options;
-	return power_of_two_over(8 * KIB); /* a record with the longest path fits */
+	return power_of_two_over(8 * KIB +
+				 (options->stacks == STACKS_AUTO ? 2 * options->stack_size : 0));
 }
 
-/* Room for half a second, within bounds. */
+static uint64_t samples_a_second(const struct capture_options *options)
+{
+	uint64_t rate = 0;
+
+	for (const struct event *event = options->events;
+	     event < options->events + options->event_count; event++)
+		rate += event_is_periodic(event) ? SECOND / event_step(event) : UNKNOWN_RATE;
+	return rate;
+}
+
+/* Room for half a second; with copies of the stack, which take their full size, for 60 ms. */
 size_t sizing_ring(const struct capture_options *options)
 {
-	uint64_t sample_size = options->stacks == STACKS_NONE ? 48 : 256, rate = 0;
+	uint64_t stack_size = options->stack_size ? options->stack_size : DEFAULT_STACK_SIZE;
+	uint64_t rate = samples_a_second(options), least = sizing_least_ring(options);
+	uint64_t size = options->stacks == STACKS_AUTO
+				? LESSER(rate * stack_size / 16, 8 * MIB)
+				: LESSER(rate * (options->stacks == STACKS_FP ? 128 : 24), 2 * MIB);
 
-	if (options->ring_size)
-		return GREATER(power_of_two_over(options->ring_size), sizing_least_ring(options));
-	for (uint32_t i = 0; i < options->event_count; i++) {
-		const struct event *event = &options->events[i];
+	size = GREATER(size,
+		       options->stacks == STACKS_AUTO ? SAMPLES_IN_RING * stack_size : 64 * KIB);
+	return power_of_two_over(GREATER(options->ring_size ? options->ring_size : size, least));
+}
 
-		if (event_is_periodic(event))
-			rate += SECOND / event_step(event);
-		else
-			rate += UNKNOWN_RATE;
-	}
-	return power_of_two_over(LESSER(GREATER(rate * sample_size / 2, 64 * KIB), 2 * MIB));
+void sizing_choose_stack(struct capture_options *options)
+{
+	if (!options->stack_size)
+		options->stack_size = (uint32_t)LESSER(
+			GREATER(options->ring_size / SAMPLES_IN_RING, 2 * KIB), DEFAULT_STACK_SIZE);
 }

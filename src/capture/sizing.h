@@ -12,5 +12,7 @@ void sizing_choose_rates(struct capture_options *options, bool whole_machine,
 /* The bytes of one sample ring: what is wanted, and the least that works. Powers of two. */
 size_t sizing_ring(const struct capture_options *options);
 size_t sizing_least_ring(const struct capture_options *options);
+/* Fits the copy of the stack to the ring that could be had. */
+void sizing_choose_stack(struct capture_options *options);
 
 #endif

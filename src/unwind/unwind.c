@@ -2,15 +2,30 @@
 
 #include "../base/sys.h"
 
-/* A program's entry point calls into the C library within so many bytes. */
-#define ENTRY_CODE_SIZE 64
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define FRAMES_WHEN_BEHIND 32
+#define TOUCH_GAP (2 * MILLISECOND)
+#define LEAST_PAGE_SIZE 4096
 
 void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct kernel *kernel,
 		   bool with_stacks)
 {
-	long limit = sys_read_number("/proc/sys/kernel/perf_event_max_stack", 127);
+	*unwinder = (struct unwinder){
+		.walker.modules = modules,
+		.kernel = kernel,
+		.platform = platform_of_host(),
+		.with_stacks = with_stacks,
+		.chain_limit =
+			(size_t)sys_read_number("/proc/sys/kernel/perf_event_max_stack", 127),
+	};
+}
 
-	*unwinder = (struct unwinder){ modules, kernel, with_stacks, (size_t)limit };
+void unwinder_free(struct unwinder *unwinder)
+{
+	walker_free(&unwinder->walker);
 }
 
 static void add_kernel_frames(struct unwinder *unwinder, const struct sample *sample,
@@ -24,43 +39,28 @@ static void add_kernel_frames(struct unwinder *unwinder, const struct sample *sa
 		trace->frames[trace->depth++] =
 			(struct frame){ kernel_module_at(unwinder->kernel, chain.at[i] - (i > 0),
 							 sample->time),
-					chain.at[i], i ? PROF_FRAME_RETURN : 0 };
+					chain.at[i], i ? PROF_FRAME_RETURN : 0, chain.at[i] };
 }
 
-static bool locate_frame(struct unwinder *unwinder, const struct thread *thread, uint64_t pc,
-			 unsigned flags, struct frame *frame)
+/*
+ * The kernel's copy stops at the first page that was never touched, as in a large local buffer.
+ * Reading such pages maps the zero page there, at no cost in memory, and later copies are whole.
+ */
+static void touch_stack(struct unwinder *unwinder, const struct sample *sample)
 {
-	uint64_t back = flags & PROF_FRAME_RETURN ? 1 : 0;
-	const struct map *map = maps_find(thread->process->maps, pc - back);
+	uint64_t wanted = unwinder->walker.wanted;
+	uint8_t bytes[64 * KIB / LEAST_PAGE_SIZE + 1];
+	struct iovec local = { bytes, sizeof(bytes) }, remote[sizeof(bytes)];
+	size_t count = 0;
 
-	*frame = (struct frame){ map ? map->module : unwinder->modules->unknown, pc, flags };
-	if (!map || map->module->kind == PROF_MODULE_JIT)
-		return map;
-
-	struct module *module = map->module;
-	uint64_t offset = pc - map->start + map->offset;
-
-	frame->address = offset;
-	if (module->kind != PROF_MODULE_FILE)
-		return true;
-	if (module->fd < 0)
-		module->place =
-			(struct file_place){ module->place.id, module->place.path, thread->tid,
-					     map->start, map->end - map->start };
-	if (!module->parsed)
-		module_read(unwinder->modules, module);
-	if (module->image && elf_address_of(&module->image->elf, offset - back, &frame->address))
-		frame->address += back;
-	else
-		*frame = (struct frame){ module, offset, flags | PROF_FRAME_OFFSET };
-	return true;
-}
-
-static bool is_program_entry(const struct frame *frame)
-{
-	const struct image *image = frame->module->image;
-
-	return image && image->elf.entry && frame->address - image->elf.entry < ENTRY_CODE_SIZE;
+	if (wanted - sample->user_sp >= sample->stack_room || wanted > UINTPTR_MAX ||
+	    sample->time - unwinder->touched_at < TOUCH_GAP)
+		return;
+	unwinder->touched_at = sample->time;
+	for (uint64_t at = sample->user_sp + sample->stack_size; at <= wanted;
+	     at += LEAST_PAGE_SIZE)
+		remote[count++] = (struct iovec){ (void *)(uintptr_t)at, 1 };
+	syscall(SYS_process_vm_readv, (long)sample->tid, &local, 1L, remote, count, 0L);
 }
 
 static bool has_user_state(const struct sample *sample, struct process *process, uint64_t pc)
@@ -71,34 +71,68 @@ static bool has_user_state(const struct sample *sample, struct process *process,
 	       (process->exec == EXEC_LOADED && maps_find(process->maps, pc));
 }
 
-/* The kernel follows whatever the frame pointer holds, so its chain ends in garbage. */
-static enum prof_stop add_user_frames(struct unwinder *unwinder, const struct sample *sample,
-				      struct thread *thread, struct trace *trace)
+static void take_registers(const struct sample *sample, struct user_state *state)
 {
-	struct chain chain = sample->user_chain;
+	const struct sample_layout *layout = sample->layout;
+	uint64_t mask = layout->machine->word_size == 8 ? UINT64_MAX : UINT32_MAX;
 
-	if (!chain.count && sample->in_user)
-		chain = (struct chain){ &sample->ip, 1 };
-	if (!chain.count)
-		return thread->process->maps || thread->process->exec ? PROF_STOP_NO_STATE
-								      : PROF_STOP_WHOLE;
-	if (!has_user_state(sample, thread->process, chain.at[0]))
-		return PROF_STOP_NO_STATE;
-	for (size_t i = 0; i < chain.count; i++) {
-		struct frame *frame = &trace->frames[trace->depth];
+	state->machine = layout->machine;
+	for (size_t i = 0; i < layout->count; i++)
+		if (layout->registers[i] != NO_REGISTER)
+			state->registers[layout->registers[i]] = sample->registers[i] & mask;
+}
 
-		if (trace->depth == PROF_MAX_DEPTH)
-			return PROF_STOP_DEPTH;
-		bool mapped = locate_frame(unwinder, thread, chain.at[i], i ? PROF_FRAME_RETURN : 0,
-					   frame);
+/* Without registers, the executable tells the ABI. */
+static const struct machine *machine_of(const struct unwinder *unwinder,
+					const struct user_state *state)
+{
+	const struct map *map = maps_find(state->maps, state->chain.at[0]);
+	const struct platform *platform = unwinder->platform;
 
-		trace->depth += mapped || !i;
-		if (!mapped)
-			return i ? PROF_STOP_CHAIN : PROF_STOP_UNMAPPED;
-		if (is_program_entry(frame))
-			return PROF_STOP_WHOLE;
+	if (!platform || !unwinder->with_stacks)
+		return NULL;
+	bool wide = map && map->module->image ? map->module->image->elf.wide
+					      : state->chain.at[0] > UINT32_MAX;
+
+	return wide ? platform->wide.machine : platform->narrow.machine;
+}
+
+static void add_user_frames(struct unwinder *unwinder, const struct sample *sample,
+			    struct thread *thread, struct trace *trace)
+{
+	struct process *process = thread->process;
+	struct user_state state = {
+		.stack = sample->stack,
+		.stack_size = sample->stack_size,
+		.chain = sample->user_chain,
+		.maps = process->maps,
+		.tid = thread->tid,
+		.most_frames = sample->behind ? trace->depth + FRAMES_WHEN_BEHIND : PROF_MAX_DEPTH,
+	};
+
+	if (sample->layout)
+		take_registers(sample, &state);
+	if (!state.chain.count && (sample->layout || sample->in_user))
+		state.chain = (struct chain){ sample->layout ? &state.registers[REGISTER_PC]
+							     : &sample->ip,
+					      1 };
+	trace->stop = !state.chain.count && !process->maps && !process->exec ? PROF_STOP_WHOLE
+									     : PROF_STOP_NO_STATE;
+	if (!state.chain.count || !has_user_state(sample, process, state.chain.at[0]))
+		return;
+	if (sample->layout) {
+		walk_stack(&unwinder->walker, &state, trace);
+		if (trace->stop == PROF_STOP_COPY)
+			touch_stack(unwinder, sample);
+		/* Late in an exit there are registers still, but no memory. */
+		if (trace->stop == PROF_STOP_COPY && !sample->stack_size && sample->in_kernel)
+			trace->stop = PROF_STOP_NO_STATE;
+		return;
 	}
-	return PROF_STOP_CHAIN;
+	state.machine = machine_of(unwinder, &state);
+	walk_chain(&unwinder->walker, &state, trace);
+	if (trace->stop && sample->kernel_chain.count + state.chain.count >= unwinder->chain_limit)
+		trace->stop = PROF_STOP_DEPTH;
 }
 
 void unwind(struct unwinder *unwinder, const struct sample *sample, struct thread *thread,
@@ -106,12 +140,12 @@ void unwind(struct unwinder *unwinder, const struct sample *sample, struct threa
 {
 	trace->depth = 0;
 	add_kernel_frames(unwinder, sample, trace);
-	trace->stop = add_user_frames(unwinder, sample, thread, trace);
-	if (sample->kernel_chain.count + sample->user_chain.count >= unwinder->chain_limit)
+	add_user_frames(unwinder, sample, thread, trace);
+	if (sample->kernel_chain.count >= unwinder->chain_limit)
 		trace->stop = PROF_STOP_DEPTH;
 	if (!unwinder->with_stacks)
 		trace->stop = PROF_STOP_WHOLE;
 	if (!trace->depth)
-		trace->frames[trace->depth++] =
-			(struct frame){ unwinder->modules->unknown, sample->ip, 0 };
+		trace->frames[trace->depth++] = (struct frame){ unwinder->walker.modules->unknown,
+								sample->ip, 0, sample->ip };
 }

@@ -1,32 +1,24 @@
-/* From a sample to its frames, each as a module and an address in it. */
+/* From a sample to its frames: the kernel's, as it gave them, and then the user's. */
 #ifndef PROF_UNWIND_H
 #define PROF_UNWIND_H
 
 #include "../modules/kernel.h"
 #include "../tasks/tasks.h"
-
-struct frame {
-	struct module *module;
-	uint64_t address;
-	unsigned flags; /* enum prof_frame_flag */
-};
-
-/* Leaf first; never empty. */
-struct trace {
-	struct frame frames[PROF_MAX_DEPTH];
-	size_t depth;
-	enum prof_stop stop;
-};
+#include "walk.h"
 
 struct unwinder {
-	struct modules *modules;
+	struct walker walker;
 	struct kernel *kernel;
+	const struct platform *platform;
 	bool with_stacks;
 	size_t chain_limit; /* of the kernel's call chains */
+	uint64_t touched_at;
 };
 
 void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct kernel *kernel,
 		   bool with_stacks);
+void unwinder_free(struct unwinder *unwinder);
+/* The trace is never empty. */
 void unwind(struct unwinder *unwinder, const struct sample *sample, struct thread *thread,
 	    struct trace *trace);
 

@@ -1,0 +1,21 @@
+/* The one place that knows what prof was built for. The linker drops the other machines. */
+#include "machine.h"
+
+#include <sys/utsname.h>
+
+/* A 32-bit prof may run on a 64-bit kernel, which has its own layout for registers. */
+static inline bool kernel_is_wide(void)
+{
+	struct utsname system;
+
+	return sizeof(long) == 8 || (uname(&system) == 0 && strstr(system.machine, "64"));
+}
+
+const struct platform *platform_of_host(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	return kernel_is_wide() ? &platform_x86_64 : &platform_i386;
+#else
+	return NULL;
+#endif
+}

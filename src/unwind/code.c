@@ -1,0 +1,121 @@
+#include "code.h"
+
+#define ENTRY_INSTRUCTIONS 32
+#define ENTRY_SIZE 128
+#define EXIT_INSTRUCTIONS 5
+
+/* Where instructions are aligned, the lowest bit of an address selects the instruction set. */
+static bool read_code(const struct code *code, uint64_t address,
+		      uint8_t bytes[MAX_INSTRUCTION_SIZE])
+{
+	const struct source *source = &code->image->source;
+	uint64_t offset;
+
+	if (code->machine->alignment > 1)
+		address &= ~UINT64_C(1);
+	memset(bytes, 0, MAX_INSTRUCTION_SIZE);
+	return elf_offset_of(&code->image->elf, address, &offset) && offset < source->size &&
+	       source_read(source, offset, bytes,
+			   (size_t)LESSER(source->size - offset, MAX_INSTRUCTION_SIZE));
+}
+
+void code_decode(const struct code *code, uint64_t address, struct instruction *instruction)
+{
+	uint8_t bytes[MAX_INSTRUCTION_SIZE];
+
+	instruction->size = instruction->effect_count = 0;
+	instruction->optional = false;
+	instruction->target = 0;
+	instruction->flow = FLOW_NEXT;
+	if (read_code(code, address, bytes))
+		code->machine->decode(code->machine, bytes, address, instruction);
+	else
+		instruction->flow = FLOW_STOP;
+}
+
+/* Bytes can read as more than one call. A direct one into the file's own code is the likeliest. */
+bool code_follows_call(const struct code *code, uint64_t address, uint64_t *target)
+{
+	struct instruction call;
+	uint64_t offset;
+	bool found = false;
+
+	*target = 0;
+	for (unsigned size = 1; size < MAX_INSTRUCTION_SIZE && !*target; size++) {
+		if (!(code->machine->call_sizes >> size & 1))
+			continue;
+		call.state = 0;
+		code_decode(code, address - size, &call);
+		if (call.flow != FLOW_CALL || call.size != size ||
+		    (call.target && !elf_offset_of(&code->image->elf, call.target, &offset)))
+			continue;
+		*target = call.target;
+		found = true;
+	}
+	return found;
+}
+
+static struct rule signal_rule(const struct machine *machine, unsigned context)
+{
+	struct rule rule = {
+		RULE_STEP, RULE_SIGNAL,
+		.cfa = place_at(PLACE_SAVED, machine->sp, context + machine->context.sp),
+		.pc = place_at(PLACE_SAVED, machine->sp, context + machine->context.pc)
+	};
+
+	for (size_t i = 0; i < KEPT_REGISTERS; i++)
+		rule.kept[i] =
+			place_at(PLACE_SAVED, machine->sp, context + machine->context.kept[i]);
+	return rule;
+}
+
+struct rule code_trampoline(const struct code *code, uint64_t address, bool is_return)
+{
+	const struct machine *machine = code->machine;
+	uint8_t bytes[MAX_INSTRUCTION_SIZE];
+
+	for (unsigned into = 0; into <= (is_return ? 0 : sizeof(machine->trampolines->code));
+	     into += machine->alignment) {
+		if (!read_code(code, address - into, bytes))
+			continue;
+		for (const struct trampoline *known = machine->trampolines; known->size; known++)
+			if (into <= (known->only_at_start ? 0 : known->size) &&
+			    bytes[0] == known->code[0] && !memcmp(bytes, known->code, known->size))
+				return signal_rule(machine, known->context);
+	}
+	return (struct rule){ RULE_NONE };
+}
+
+bool code_starts_program(const struct code *code, uint64_t address, bool is_return)
+{
+	struct instruction instruction = { 0 };
+	uint64_t entry = code->image->elf.entry, at = entry;
+
+	if (!entry || (address | 1) - entry >= ENTRY_SIZE)
+		return false;
+	for (int i = 0; i < ENTRY_INSTRUCTIONS && (at | 1) < (address | 1); i++) {
+		code_decode(code, at, &instruction);
+		at += instruction.size;
+		/* A function that the entry calls may follow it directly. */
+		bool ends = instruction.flow == FLOW_CALL ? instruction.target - at < ENTRY_SIZE
+							  : instruction.flow > FLOW_BRANCH;
+
+		if (ends)
+			return at == address && instruction.flow == FLOW_CALL && is_return;
+	}
+	return (at | 1) == (address | 1);
+}
+
+bool code_ends_thread(const struct code *code, uint64_t address)
+{
+	struct instruction instruction = { 0 };
+	uint64_t target;
+
+	if (!code_follows_call(code, address, &target))
+		return false;
+	for (int i = 0; i < EXIT_INSTRUCTIONS && instruction.flow == FLOW_NEXT; i++) {
+		code_decode(code, address, &instruction);
+		address += instruction.size;
+	}
+	return instruction.flow == FLOW_SYSTEM_CALL;
+}

@@ -1,0 +1,369 @@
+#include "explore.h"
+
+#include "../base/mem.h"
+
+#define MOST_PATHS 64
+#define MOST_SPILLS 10
+#define VISITED_SLOTS 8192 /* above any quest's budget */
+
+/*
+ * In terms of the registers at the quest's start. By its `loads`, a value is
+ *	0  base + offset	1  *(base + offset) + addend	2  *(*(base + offset) + addend)
+ */
+struct value {
+	uint8_t base; /* NO_REGISTER if it is unknown */
+	uint8_t loads;
+	int16_t addend;
+	int32_t offset;
+};
+
+struct path {
+	uint64_t address;
+	uint8_t state; /* the decoder's */
+	uint8_t spill_count;
+	uint16_t calls;
+	struct value sp_at_call;
+	struct value registers[REGISTER_COUNT];
+	struct spill {
+		struct value address, value;
+	} spills[MOST_SPILLS];
+};
+
+struct explorer {
+	struct quest *quest;
+	const struct machine *machine;
+	bool open;
+	struct rule at_switch;
+	size_t path_count;
+	struct path paths[MOST_PATHS];
+	uint32_t visited[VISITED_SLOTS];
+};
+
+static const struct value unknown_value = { .base = NO_REGISTER };
+
+struct explorer *explorer_create(void)
+{
+	return mem_alloc(sizeof(struct explorer));
+}
+
+static bool same_value(struct value a, struct value b)
+{
+	return a.base == b.base && a.loads == b.loads && a.addend == b.addend &&
+	       a.offset == b.offset;
+}
+
+static bool is_initial(struct value value, unsigned number)
+{
+	return same_value(value, (struct value){ .base = (uint8_t)number });
+}
+
+static struct value value_plus(struct value value, int64_t amount)
+{
+	int64_t sum = amount + (value.loads ? value.addend : value.offset);
+
+	if (value.base == NO_REGISTER || !amount)
+		return value;
+	if (value.loads == 0 && sum == (int32_t)sum)
+		value.offset = (int32_t)sum;
+	else if (value.loads == 1 && sum == (int16_t)sum)
+		value.addend = (int16_t)sum;
+	else
+		value = unknown_value;
+	return value;
+}
+
+static struct value register_value(const struct path *path, unsigned number)
+{
+	return number < REGISTER_COUNT ? path->registers[number]
+				       : (struct value){ .base = (uint8_t)number };
+}
+
+static struct value load_value(const struct path *path, struct value address)
+{
+	if (address.base >= REGISTER_COUNT || address.loads == 2)
+		return unknown_value;
+	for (size_t i = path->spill_count; i--;)
+		if (same_value(path->spills[i].address, address))
+			return path->spills[i].value;
+	address.loads++;
+	return address;
+}
+
+static bool is_kept(const struct machine *machine, unsigned number)
+{
+	return number != NO_REGISTER && memchr(machine->kept, (int)number, KEPT_REGISTERS);
+}
+
+/* Only what could be loaded back into a register that a rule speaks of is remembered. */
+static void store_value(const struct machine *machine, struct path *path, struct value address,
+			struct value value)
+{
+	bool matters = !value.loads && (value.base == machine->sp ||
+					(!value.offset && is_kept(machine, value.base)));
+
+	if (matters && address.base < REGISTER_COUNT && path->spill_count < MOST_SPILLS)
+		path->spills[path->spill_count++] = (struct spill){ address, value };
+}
+
+static void apply_effect(const struct machine *machine, struct path *path,
+			 const struct effect *effect)
+{
+	struct value from = register_value(path, effect->from), result = unknown_value;
+
+	if (effect->kind == EFFECT_STORE) {
+		store_value(machine, path,
+			    value_plus(register_value(path, effect->to), effect->offset), from);
+		return;
+	}
+	if (effect->kind == EFFECT_SET) {
+		result = value_plus(from, effect->offset);
+	} else if (effect->kind == EFFECT_LOAD) {
+		result = load_value(path, value_plus(from, effect->offset));
+	} else if (effect->kind != EFFECT_CLOBBER) {
+		struct value other = register_value(path, (unsigned)effect->offset);
+
+		if (other.base == REGISTER_ZERO)
+			result = value_plus(from, effect->kind == EFFECT_ADD
+							  ? other.offset
+							  : -(int64_t)other.offset);
+		else if (from.base == REGISTER_ZERO && effect->kind == EFFECT_ADD)
+			result = value_plus(other, from.offset);
+	}
+	if (effect->to < REGISTER_COUNT)
+		path->registers[effect->to] = result;
+}
+
+static void pass_call(const struct machine *machine, struct path *path)
+{
+	for (unsigned i = 0; i < REGISTER_COUNT; i++)
+		if (i == machine->link || (i != machine->sp && !is_kept(machine, i)))
+			path->registers[i] = unknown_value;
+	path->sp_at_call = path->registers[machine->sp];
+}
+
+static struct place place_of_value(struct value value, struct value cfa)
+{
+	if (value.base < REGISTER_COUNT && value.loads < 2 && !value.addend)
+		return place_at(value.loads ? PLACE_SAVED : PLACE_VALUE, value.base, value.offset);
+	if (value.loads == 2 && cfa.loads == 1 && value.base == cfa.base &&
+	    value.offset == cfa.offset)
+		return place_at(PLACE_SAVED, REGISTER_CFA, value.addend - cfa.addend);
+	return (struct place){ .kind = PLACE_LOST };
+}
+
+/* The path has just returned, so its registers are the caller's. */
+static bool offer_return(struct explorer *explorer, const struct path *path, bool doubtful)
+{
+	const struct machine *machine = explorer->machine;
+	struct value cfa = path->registers[machine->sp], root = cfa;
+	struct rule rule = { RULE_STEP, RULE_GUESSED, cfa.addend,
+			     .pc = place_of_value(path->registers[REGISTER_PC], cfa) };
+
+	root.addend = 0;
+	rule.cfa = place_of_value(root, unknown_value);
+	if (rule.cfa.kind == PLACE_LOST || rule.pc.kind == PLACE_LOST)
+		return false;
+	for (size_t i = 0; i < KEPT_REGISTERS; i++)
+		if (!is_initial(register_value(path, machine->kept[i]), machine->kept[i]))
+			rule.kept[i] = place_of_value(path->registers[machine->kept[i]], cfa);
+
+	/* Few functions call without a frame; but so it looks when the path ran into the next one.
+	 */
+	if (!cfa.loads && !path->sp_at_call.loads && cfa.base == path->sp_at_call.base) {
+		int64_t frame = (int64_t)cfa.offset - path->sp_at_call.offset -
+				(machine->link == NO_REGISTER ? machine->word_size : 0);
+
+		if (frame < 0)
+			return false;
+		doubtful |= frame == 0;
+	}
+	return explorer->quest->take(explorer->quest->context, &rule, doubtful);
+}
+
+/* As if the jump were a tail call, whose target returns at once. */
+static bool offer_tail_call(struct explorer *explorer, struct path *path)
+{
+	const struct machine *machine = explorer->machine;
+	struct value *sp = &path->registers[machine->sp];
+
+	if (machine->link == NO_REGISTER) {
+		path->registers[REGISTER_PC] = load_value(path, *sp);
+		*sp = value_plus(*sp, machine->word_size);
+	} else {
+		path->registers[REGISTER_PC] = path->registers[machine->link];
+	}
+	return offer_return(explorer, path, true);
+}
+
+/* Where the value is that a register had at the function's start. */
+static struct place place_of_initial(const struct machine *machine, const struct path *path,
+				     unsigned number, int pushed)
+{
+	for (const struct spill *spill = path->spills; spill < path->spills + path->spill_count;
+	     spill++)
+		if (is_initial(spill->value, number) && spill->address.base == machine->sp &&
+		    !spill->address.loads)
+			return place_at(PLACE_SAVED, REGISTER_CFA,
+					(int64_t)spill->address.offset - pushed);
+	return (struct place){ .kind = is_initial(register_value(path, number), number)
+					       ? PLACE_SAME
+					       : PLACE_LOST };
+}
+
+/* The path comes from the function's start, where the registers were the caller's. */
+static struct rule rule_since_start(const struct machine *machine, const struct path *path)
+{
+	int pushed = machine->link == NO_REGISTER ? machine->word_size : 0;
+	struct rule rule = { RULE_STEP, RULE_GUESSED, .cfa.kind = PLACE_LOST };
+
+	for (size_t i = 0; i <= KEPT_REGISTERS && rule.cfa.kind == PLACE_LOST; i++) {
+		unsigned base = i ? machine->kept[i - 1] : machine->sp;
+		struct value value = register_value(path, base);
+
+		if (value.base == machine->sp && !value.loads)
+			rule.cfa = place_at(PLACE_VALUE, base, pushed - (int64_t)value.offset);
+	}
+	rule.pc = pushed ? place_at(PLACE_SAVED, REGISTER_CFA, -pushed)
+			 : place_of_initial(machine, path, machine->link, 0);
+	if (rule.pc.kind == PLACE_SAME)
+		rule.pc = place_at(PLACE_VALUE, machine->link, 0);
+	for (size_t i = 0; i < KEPT_REGISTERS; i++)
+		rule.kept[i] = place_of_initial(machine, path, machine->kept[i], pushed);
+	if (rule.cfa.kind == PLACE_LOST || rule.pc.kind == PLACE_LOST)
+		rule.kind = RULE_NONE;
+	return rule;
+}
+
+/* The depth is part of the key, so that a path gone astray does not bar the way for a sound one. */
+static bool visit(struct explorer *explorer, const struct path *path)
+{
+	uint32_t depth = (uint32_t)path->registers[explorer->machine->sp].offset;
+	uint32_t key = ((uint32_t)path->address + depth * 0x01000193U) | 0x80000000U;
+
+	for (uint32_t slot = key * 0x9e3779b1U >> 16;; slot++) {
+		uint32_t *visited = &explorer->visited[slot % VISITED_SLOTS];
+
+		if (*visited == key)
+			return false;
+		if (!*visited) {
+			*visited = key;
+			return true;
+		}
+	}
+}
+
+/* With no room, the path that has passed the most calls gives way. */
+static void defer_path(struct explorer *explorer, const struct path *path, uint64_t address)
+{
+	struct path *slot = explorer->paths + explorer->path_count;
+
+	if (explorer->path_count == MOST_PATHS) {
+		explorer->open = true;
+		slot = explorer->paths;
+		for (struct path *other = slot; other < explorer->paths + MOST_PATHS; other++)
+			if (other->calls > slot->calls)
+				slot = other;
+	} else {
+		explorer->path_count++;
+	}
+	*slot = *path;
+	slot->address = address;
+}
+
+static void resume_path(struct explorer *explorer, struct path *path)
+{
+	struct path *best = explorer->paths;
+
+	for (struct path *other = best; other < explorer->paths + explorer->path_count; other++)
+		if (other->calls <= best->calls)
+			best = other;
+	*path = *best;
+	*best = explorer->paths[--explorer->path_count];
+}
+
+static bool end_path(struct explorer *explorer, struct path *path, enum flow flow)
+{
+	const struct machine *machine = explorer->machine;
+
+	explorer->open |= flow == FLOW_INDIRECT;
+	if (!explorer->quest->goal)
+		return flow == FLOW_RETURN
+			       ? offer_return(explorer, path, false)
+			       : flow == FLOW_INDIRECT && offer_tail_call(explorer, path);
+	if (flow == FLOW_INDIRECT && !explorer->at_switch.kind &&
+	    !is_initial(path->registers[machine->sp], machine->sp))
+		explorer->at_switch = rule_since_start(machine, path);
+	return false;
+}
+
+/* Returns whether a candidate was taken. */
+static bool follow_path(struct explorer *explorer, struct path *path)
+{
+	struct quest *quest = explorer->quest;
+	struct instruction instruction;
+
+	for (; quest->budget; quest->budget--) {
+		if (path->address == quest->goal) {
+			struct rule rule = rule_since_start(explorer->machine, path);
+
+			return rule.kind && quest->take(quest->context, &rule, false);
+		}
+		if ((quest->fence &&
+		     (path->address < quest->start || path->address > quest->fence)) ||
+		    !visit(explorer, path))
+			return false;
+		instruction.state = path->state;
+		code_decode(quest->code, path->address, &instruction);
+		path->state = instruction.state;
+		uint64_t next = path->address + instruction.size;
+
+		if (instruction.optional && instruction.flow != FLOW_NEXT)
+			defer_path(explorer, path, next);
+		for (size_t i = 0; i < instruction.effect_count; i++)
+			apply_effect(explorer->machine, path, &instruction.effects[i]);
+		path->address = instruction.flow == FLOW_JUMP ? instruction.target : next;
+
+		if (instruction.flow == FLOW_BRANCH) {
+			defer_path(explorer, path, instruction.target);
+		} else if (instruction.flow == FLOW_CALL) {
+			pass_call(explorer->machine, path);
+			path->calls++;
+			defer_path(explorer, path, next);
+			break;
+		} else if (instruction.flow == FLOW_RETURN || instruction.flow == FLOW_INDIRECT ||
+			   instruction.flow == FLOW_STOP) {
+			quest->budget--;
+			return end_path(explorer, path, instruction.flow);
+		}
+	}
+	quest->budget -= quest->budget > 0;
+	return false;
+}
+
+enum quest_end explore(struct explorer *explorer, struct quest *quest)
+{
+	struct path path = { .address = quest->start, .sp_at_call = unknown_value };
+
+	explorer->quest = quest;
+	explorer->machine = quest->code->machine;
+	explorer->open = false;
+	explorer->at_switch.kind = RULE_NONE;
+	explorer->path_count = 0;
+	quest->budget = LESSER(quest->budget, VISITED_SLOTS / 4 * 3);
+	memset(explorer->visited, 0, sizeof(explorer->visited));
+	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+		path.registers[i].base = i;
+	if (quest->after_call)
+		pass_call(explorer->machine, &path);
+
+	for (defer_path(explorer, &path, path.address); explorer->path_count && quest->budget;) {
+		resume_path(explorer, &path);
+		if (follow_path(explorer, &path))
+			return QUEST_TAKEN;
+	}
+	/* The goal may be one of the cases of a switch. They have the stack that its jump had. */
+	if (explorer->at_switch.kind && quest->goal > quest->start &&
+	    quest->take(quest->context, &explorer->at_switch, true))
+		return QUEST_TAKEN;
+	return explorer->open || !quest->budget ? QUEST_OPEN : QUEST_EXHAUSTED;
+}

@@ -1,0 +1,158 @@
+#include "guess.h"
+
+/* In instructions. A guess that spends them all takes about two milliseconds. */
+#define RETURN_BUDGET 6000
+#define CALLEE_BUDGET 4000
+#define PROLOGUE_BUDGET 12000
+
+#define PROLOGUE_REACH (8 * KIB) /* how far back a function's start is looked for */
+#define PROLOGUE_FENCE 1024	 /* and how far beyond the address its paths may stray */
+#define MOST_DOUBTS 4
+
+struct guess {
+	struct explorer *explorer;
+	const struct code *code;
+	uint64_t address;
+	const struct judge *judge;
+	struct rule rule;
+	bool met_goal;
+	size_t doubt_count;
+	struct doubt {
+		struct rule rule;
+		struct evidence evidence;
+	} doubts[MOST_DOUBTS];
+};
+
+static enum verdict try_candidate(const struct guess *guess, const struct rule *rule,
+				  struct evidence *evidence)
+{
+	return guess->judge->try_rule(guess->judge->context, rule, evidence);
+}
+
+static void add_doubt(struct guess *guess, const struct rule *rule, struct evidence evidence)
+{
+	for (size_t i = 0; i < guess->doubt_count; i++)
+		if (guess->doubts[i].evidence.cfa == evidence.cfa)
+			return;
+	if (guess->doubt_count < MOST_DOUBTS)
+		guess->doubts[guess->doubt_count++] = (struct doubt){ *rule, evidence };
+}
+
+static bool take_candidate(void *context, const struct rule *rule, bool doubtful)
+{
+	struct guess *guess = context;
+	struct evidence evidence;
+	enum verdict verdict = try_candidate(guess, rule, &evidence);
+
+	if (doubtful && verdict == VERDICT_PLAUSIBLE)
+		add_doubt(guess, rule, evidence);
+	if (doubtful || verdict == VERDICT_WRONG)
+		return false;
+	guess->rule = *rule;
+	return true;
+}
+
+static bool take_as_doubt(void *context, const struct rule *rule, bool doubtful)
+{
+	(void)doubtful;
+	take_candidate(context, rule, true);
+	return true;
+}
+
+static bool take_from_callee(void *context, const struct rule *rule, bool doubtful)
+{
+	struct guess *guess = context;
+
+	guess->met_goal |= !doubtful;
+	return !doubtful && take_candidate(guess, rule, false);
+}
+
+/*
+ * A return address may be left over from an earlier call. If its callee leads to our address, the
+ * path from there gives the rule; if it can't lead there, the candidate is wrong.
+ */
+static bool settle_doubts(struct guess *guess)
+{
+	const struct doubt *unrefuted = NULL;
+
+	for (const struct doubt *doubt = guess->doubts; doubt < guess->doubts + guess->doubt_count;
+	     doubt++) {
+		struct quest quest = { guess->code,
+				       doubt->evidence.callee,
+				       .goal = guess->address,
+				       .budget = CALLEE_BUDGET,
+				       take_from_callee,
+				       guess };
+
+		guess->met_goal = false;
+		enum quest_end end = quest.start ? explore(guess->explorer, &quest) : QUEST_OPEN;
+
+		if (end == QUEST_TAKEN)
+			return true;
+		if (end == QUEST_OPEN && !guess->met_goal && !unrefuted)
+			unrefuted = doubt;
+	}
+	guess->doubt_count = 0;
+	if (unrefuted)
+		guess->rule = unrefuted->rule;
+	return unrefuted;
+}
+
+/* Whether an instruction saves a register or makes room, as the first of a prologue does. */
+static bool opens_frame(const struct code *code, uint64_t address)
+{
+	struct instruction instruction = { .state = 0 };
+	unsigned sp = code->machine->sp;
+
+	code_decode(code, address, &instruction);
+	for (size_t i = 0; instruction.flow == FLOW_NEXT && i < instruction.effect_count; i++) {
+		const struct effect *effect = &instruction.effects[i];
+
+		if (effect->kind == EFFECT_SET && effect->to == sp && effect->from == sp &&
+		    effect->offset < 0)
+			return true;
+	}
+	return false;
+}
+
+/* For a function that never returns: tries what may be its start, from the nearest on back. */
+static bool search_prologue(struct guess *guess)
+{
+	unsigned step = guess->code->machine->alignment, budget = PROLOGUE_BUDGET;
+
+	for (uint64_t back = step; back <= LESSER(guess->address, PROLOGUE_REACH) && budget;
+	     back += step) {
+		struct quest quest = { guess->code,
+				       guess->address - back,
+				       .goal = guess->address,
+				       .fence = guess->address + PROLOGUE_FENCE,
+				       LESSER(budget, CALLEE_BUDGET),
+				       take_as_doubt,
+				       guess };
+
+		if (!opens_frame(guess->code, quest.start))
+			continue;
+		budget -= quest.budget;
+		explore(guess->explorer, &quest);
+		budget += quest.budget - LESSER(quest.budget, 32); /* what it costs to set out */
+		if (settle_doubts(guess))
+			return true;
+	}
+	return false;
+}
+
+struct rule guess_rule(struct explorer *explorer, const struct code *code, uint64_t address,
+		       bool is_return, const struct judge *judge)
+{
+	struct guess guess = { explorer, code, address, judge, .rule.kind = RULE_NONE };
+	struct quest quest = { code,	       address, is_return, .budget = RETURN_BUDGET,
+			       take_candidate, &guess };
+
+	if (explore(explorer, &quest) == QUEST_TAKEN)
+		return guess.rule;
+	if (is_return && code_ends_thread(code, address))
+		return (struct rule){ .kind = RULE_ENTRY };
+	if (!settle_doubts(&guess))
+		search_prologue(&guess);
+	return guess.rule;
+}

@@ -1,0 +1,54 @@
+/*
+ * Walks a user stack: registers and a copy of the stack in, frames and the reason for stopping out.
+ *
+ * A frame's rule comes from its file's tables, or else from the analysis of its code. Where there
+ * is neither, or no file, the frame pointer serves if it passes validation. Where the copy ends,
+ * the kernel's own walk of the frame pointers carries on. Rules are cached by address, so a warm
+ * frame costs one look-up and a few loads.
+ */
+#ifndef PROF_WALK_H
+#define PROF_WALK_H
+
+#include "../capture/records.h"
+#include "../modules/maps.h"
+#include "explore.h"
+
+struct frame {
+	struct module *module;
+	uint64_t address; /* in the module */
+	unsigned flags;	  /* enum prof_frame_flag */
+	uint64_t pc;
+};
+
+/* Leaf first. */
+struct trace {
+	struct frame frames[PROF_MAX_DEPTH];
+	size_t depth;
+	enum prof_stop stop;
+};
+
+struct user_state {
+	const struct machine *machine;
+	uint64_t registers[REGISTER_COUNT];
+	const uint8_t *stack; /* from the stack pointer up */
+	size_t stack_size;
+	struct chain chain;
+	struct maps *maps;
+	int32_t tid;
+	size_t most_frames;
+};
+
+struct walker {
+	struct modules *modules;
+	struct rule_cache *cache;
+	struct explorer *explorer;
+	bool without_tables; /* to measure the guesses against them */
+	uint64_t wanted;     /* after PROF_STOP_COPY: the address that the copy lacked */
+};
+
+void walker_free(struct walker *walker);
+/* These append to the trace, and set its stop. The second needs only the chain and the maps. */
+void walk_stack(struct walker *walker, const struct user_state *state, struct trace *trace);
+void walk_chain(struct walker *walker, const struct user_state *state, struct trace *trace);
+
+#endif
