@@ -66,6 +66,8 @@
 #include "src/record/resources.c"
 #include "src/record/recorder.c"
 
+#include "src/read/demangle_parse.c"
+#include "src/read/demangle_print.c"
 #include "src/read/demangle_rust.c"
 #include "src/read/demangle.c"
 #include "src/read/input.c"

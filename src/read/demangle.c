@@ -11,6 +11,8 @@ void demangled_add(struct demangled *out, const char *text, size_t length)
 	}
 	memcpy(out->text + out->length, text, length);
 	out->length += length;
+	if (length)
+		out->last = text[length - 1];
 }
 
 bool demangle(const char *name, enum demangle_style style, char *text, size_t room)
@@ -21,8 +23,15 @@ bool demangle(const char *name, enum demangle_style style, char *text, size_t ro
 	struct demangled out = { .text = text, .room = room };
 	bool brief = style == DEMANGLE_SHORT;
 
-	if (!demangle_rust(name, end, brief, &out))
-		return false;
+	if (!demangle_rust(name, end, brief, &out)) {
+		struct cxx_node nodes[CXX_MAX_NODES];
+		unsigned root = cxx_parse(name, end, brief, nodes);
+
+		if (!root)
+			return false;
+		out = (struct demangled){ .text = text, .room = room };
+		cxx_print(nodes, root, &out);
+	}
 	demangled_add(&out, end, strlen(end));
 	text[out.length] = 0;
 	return !out.failed;
