@@ -5,9 +5,8 @@
 #include <stdio.h>
 
 #define NAMING_SLICE MILLISECOND
-#define MOST_FUNCTIONS \
-	32768 /* one that first turns up after so many is hardly among the hottest \
-	       */
+/* One that first turns up after so many is hardly among the hottest. */
+#define MOST_FUNCTIONS 32768
 
 void namer_init(struct namer *namer, struct writer *writer, struct kernel *kernel)
 {
@@ -67,25 +66,18 @@ void namer_name(struct namer *namer, uint32_t frame, const char *path, const cha
 }
 
 /* Does a slice of loading, and tells whether the symbols are as ready as they will ever be. */
-static bool symbols_ready(struct modules *modules, struct module *module, struct image *image)
+static bool symbols_ready(struct modules *modules, struct module *module, struct image *image,
+			  enum symbol_kind kind)
 {
 	struct error error;
-
-	if (!image || image->symbols_loaded)
-		return true;
-	if (!image->symbols)
-		image->symbols = elf_symbols_create();
-	enum step step =
-		image->symbols ? elf_symbols_load(image->symbols, &image->elf, &error) : STEP_DONE;
+	enum step step = image ? image_load_symbols(image, kind, &error) : STEP_DONE;
 
 	if (step == STEP_FAILED)
 		module_complain(modules, module, error.cause);
-	image->symbols_loaded = step != STEP_AGAIN;
-	return image->symbols_loaded;
+	return step != STEP_AGAIN;
 }
 
-static void name_frame(struct namer *namer, const struct unnamed *unnamed,
-		       const struct image *image)
+static void name_frame(struct namer *namer, const struct unnamed *unnamed, struct image *image)
 {
 	const struct frame_key *key = table_entry(&namer->writer->frames, unnamed->frame);
 	uint64_t address = key->address - (key->flags & PROF_FRAME_RETURN ? 1 : 0), start;
@@ -94,10 +86,9 @@ static void name_frame(struct namer *namer, const struct unnamed *unnamed,
 
 	if (unnamed->module->kind == PROF_MODULE_KERNEL)
 		found = kernel_symbol(namer->kernel, unnamed->module, address, &start, name);
-	else if (image && image->symbols && !(key->flags & PROF_FRAME_OFFSET))
-		found = elf_symbols_find(image->symbols, &image->elf, address, &start, name,
-					 sizeof(name));
-	namer_name(namer, unnamed->frame, unnamed->module->path, found ? name : NULL,
+	else if (image && !(key->flags & PROF_FRAME_OFFSET))
+		found = image_symbol(image, SYMBOL_OF_CODE, address, &start, name, sizeof(name));
+	namer_name(namer, unnamed->frame, unnamed->module->path, found && name[0] ? name : NULL,
 		   found ? start : key->address);
 }
 
@@ -108,8 +99,9 @@ static void name_module(struct namer *namer, struct module *module, uint64_t dea
 	struct image *image = module_read(modules, module);
 	size_t kept = 0, named = 0;
 
-	if (module->kind == PROF_MODULE_KERNEL ? !kernel_symbols_ready(namer->kernel)
-					       : !symbols_ready(modules, module, image))
+	if (module->kind == PROF_MODULE_KERNEL
+		    ? !kernel_symbols_ready(namer->kernel)
+		    : !symbols_ready(modules, module, image, SYMBOL_OF_CODE))
 		return;
 	vec_each(unnamed, &namer->waiting) {
 		if (unnamed->module != module || !deadline) {
