@@ -31,7 +31,7 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 PARTS := $(patsubst %.c,$(BUILD)/parts/%.o,$(wildcard elf_min.c src/*/*.c src/*/*/*.c))
 READER := $(patsubst %.c,$(BUILD)/lib/%.o,$(wildcard src/read/*.c))
 READER_BASE := $(patsubst %.c,$(BUILD)/lib/%.o,$(wildcard src/format/*.c src/base/*.c))
-UNIT := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/tools/*.c))
 
 # Guests have no libraries, so they get the static binary even when the tests run another.
 PROF_STATIC ?= $(PROF)
@@ -42,7 +42,7 @@ TEST_ENV = BUILD=$(abspath $(BUILD)) PROF=$(abspath $(PROF)) PROF_STATIC=$(abspa
 
 all: $(PROF)
 lib: $(LIBPROF)
-unit: $(BUILD)/parts.a $(UNIT) $(BUILD)/tools/compare_guesses
+unit: $(BUILD)/parts.a $(UNIT)
 
 $(PROF): prof.c Makefile | $(TOOLCHAIN)
 	@mkdir -p $(BUILD)
@@ -71,13 +71,10 @@ $(BUILD)/parts.a: $(PARTS)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/unit/%: tests/unit/%.c $(BUILD)/parts.a
+$(BUILD)/tools/compare_guesses: LINK += -Wl,--wrap=walk_stack
+$(UNIT): $(BUILD)/%: tests/%.c $(BUILD)/parts.a
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(ZLIB_DIR) -o $@ $< $(BUILD)/parts.a $(LINK)
-
-$(BUILD)/tools/compare_guesses: tests/tools/compare_guesses.c $(BUILD)/parts.a
-	@mkdir -p $(@D)
-	$(CC) $(FLAGS) $(ZLIB_DIR) -o $@ $< $(BUILD)/parts.a -Wl,--wrap=walk_stack $(LINK)
 
 install: $(PROF) $(LIBPROF)
 	install -D -m 755 $(PROF) "$(DESTDIR)$(PREFIX)/bin/prof"
@@ -91,7 +88,7 @@ run:
 	@dist/demo.sh $(PROF) $(TOP)/prof.data
 
 test:
-	@dist/deps.sh build --optional mix test
+	@dist/deps.sh build --optional mix test stacks
 	@$(MAKE) --no-print-directory check
 
 # The tests, with whatever is installed. TESTS holds patterns that choose among them.
@@ -99,7 +96,7 @@ check: all unit
 	$(TEST_ENV) python3 tests/run.py $(TESTS)
 
 test-sanitized:
-	@dist/deps.sh build sanitize --optional mix test
+	@dist/deps.sh build sanitize --optional mix test stacks
 	@$(MAKE) --no-print-directory all
 	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/sanitized PROF_STATIC=$(PROF) \
 		CC=clang CFLAGS='$(SANITIZE)' LDFLAGS= STATIC=

@@ -9,6 +9,10 @@ packages() {
 	build) echo gcc libc6-dev binutils musl-tools zlib1g-dev python3 ;;
 	mix) echo sqlite3 xz-utils g++ perl ;;
 	test) echo linux-perf clang lld mold strace util-linux procps gzip qemu-system-x86 ;;
+	stacks)
+		echo clang g++ golang-go gcc-multilib
+		command -v rustc >/dev/null || echo rustc
+		;;
 	sanitize) echo clang libclang-rt-dev llvm ;;
 	lint) echo clang clang-format clang-tidy shellcheck mypy mandoc git ;;
 	bench) echo linux-perf ;;
