@@ -2,12 +2,11 @@
  * ELF segments, sections, build id and symbols, for any class and byte order.
  *
  * A symbol costs 12 bytes here: its bounds and its index in the file. The bounds are "places",
- * distances into the executable segments laid end to end, so that 32 bits hold them wherever the
- * segments lie. Names and the choice among aliases are left until a lookup asks for them.
+ * distances into the segments laid end to end (for code, the executable ones), so that 32 bits
+ * hold them wherever the segments lie. Names and the choice among aliases are left until a lookup
+ * asks for them.
  */
 #include "src/image/elf_min.h"
-
-#include "src/base/cursor.h"
 
 #include <elf.h>
 
@@ -17,7 +16,7 @@
 #define ELF_MAX_TAGS 1024	  /* of the dynamic segment */
 #define ELF_MAX_NOTES 16	  /* of one segment or section */
 #define ELF_NOTES_WITHIN 64	  /* linkers put them among the first segments and sections */
-#define ELF_MAX_SPANS 64	  /* executable segments */
+#define ELF_MAX_SPANS 64	  /* segments that hold symbols */
 #define ELF_MAX_ALIASES 64	  /* that one lookup compares */
 
 #define ELF_SLICE 65536	 /* work in a slice; moving one symbol is 1 */
@@ -25,8 +24,7 @@
 #define ELF_BATCH 256	 /* symbols in one read */
 #define ELF_BLOCK 128	 /* symbols that share one entry of `reach` */
 
-/* A cursor over bytes of the file, which has failed if they can't be read. */
-static struct cursor elf_read(const struct elf *elf, uint64_t offset, void *buffer, size_t size)
+struct cursor elf_read(const struct elf *elf, uint64_t offset, void *buffer, size_t size)
 {
 	struct cursor in = cursor_over(buffer, size, elf->big_endian);
 
@@ -35,8 +33,7 @@ static struct cursor elf_read(const struct elf *elf, uint64_t offset, void *buff
 	return in;
 }
 
-/* A number of 2, 4 or 8 bytes; 0 if it can't be read. */
-static uint64_t elf_read_number(const struct elf *elf, uint64_t offset, size_t size)
+uint64_t elf_read_number(const struct elf *elf, uint64_t offset, size_t size)
 {
 	uint8_t bytes[8];
 	struct cursor in = elf_read(elf, offset, bytes, size);
@@ -277,7 +274,7 @@ struct elf_extent {
 struct elf_symbols {
 	/* The next piece of the loading: it does a little, and sets the one after it. */
 	bool (*stage)(struct elf_symbols *, const struct elf *, struct error *);
-	bool ready;
+	bool of_data, ready;
 	uint32_t work;	/* done in this slice */
 	uint32_t next;	/* within the stage */
 	uint32_t round; /* the table being read, or the byte being sorted by */
@@ -389,6 +386,14 @@ static uint64_t elf_code_size(struct elf_symbols *symbols, const struct elf *elf
 	return symbol->size ? symbol->size : section.address + section.size - symbol->address;
 }
 
+/* The same for a variable. A label such as `_edata` marks a border, and names no object. */
+static uint64_t elf_data_size(const struct elf_symbol *symbol)
+{
+	bool placed = symbol->section != SHN_UNDEF && symbol->section != SHN_ABS;
+
+	return symbol->type == STT_OBJECT && placed ? symbol->size : 0;
+}
+
 /* A stable radix sort by start, from the lowest byte up. Its last round fills `reach`. */
 static bool elf_sort(struct elf_symbols *symbols, const struct elf *elf, struct error *error)
 {
@@ -455,7 +460,12 @@ static bool elf_gather(struct elf_symbols *symbols, const struct elf *elf, struc
 					     .table = symbols->round,
 					     .sized = symbol.size != 0 };
 		uint32_t left = elf_place(symbols, symbol.address, &extent.start);
-		uint64_t length = left ? elf_code_size(symbols, elf, &symbol, symbols->next) : 0;
+
+		if (!left)
+			continue;
+		uint64_t length = symbols->of_data
+					  ? elf_data_size(&symbol)
+					  : elf_code_size(symbols, elf, &symbol, symbols->next);
 
 		if (!length)
 			continue;
@@ -491,7 +501,7 @@ static bool elf_start_gather(struct elf_symbols *symbols, const struct elf *elf,
 	for (size_t i = 0; i < elf->segments.count; i++) {
 		const struct elf_segment *segment = &elf->segments.at[i];
 
-		if (segment->type == PT_LOAD && segment->flags & PF_X &&
+		if (segment->type == PT_LOAD && (symbols->of_data || segment->flags & PF_X) &&
 		    symbols->spans.count < ELF_MAX_SPANS && !vec_add(&symbols->spans, *segment))
 			return fail_memory(error);
 	}
@@ -593,8 +603,10 @@ static bool elf_scan_section(struct elf_symbols *symbols, const struct elf *elf,
 
 	symbols->work += ELF_READ_COST / 2;
 	if (!elf_read_section(elf, symbols->next++, &section)) {
-		symbols->stage =
-			symbols->tables[ELF_DYNSYM].count ? elf_start_gather : elf_scan_dynamic;
+		/* A debug file has .symtab alone, and its dynamic segment may point at anything. */
+		bool found = symbols->tables[ELF_SYMTAB].count || symbols->tables[ELF_DYNSYM].count;
+
+		symbols->stage = found ? elf_start_gather : elf_scan_dynamic;
 	} else if (section.type == SHT_GNU_versym) {
 		symbols->versions = section.offset;
 	} else if (section.type == SHT_SYMTAB_SHNDX) {
@@ -610,12 +622,14 @@ static bool elf_scan_section(struct elf_symbols *symbols, const struct elf *elf,
 	return true;
 }
 
-struct elf_symbols *elf_symbols_create(void)
+struct elf_symbols *elf_symbols_create(enum symbol_kind kind)
 {
 	struct elf_symbols *symbols = mem_alloc(sizeof(*symbols));
 
-	if (symbols)
+	if (symbols) {
 		symbols->stage = elf_scan_section;
+		symbols->of_data = kind == SYMBOL_OF_DATA;
+	}
 	return symbols;
 }
 
@@ -729,18 +743,18 @@ static bool elf_read_alias(const struct elf_symbols *symbols, const struct elf *
 	return length > 0;
 }
 
-bool elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf, uint64_t address,
-		      uint64_t *start, char *name, size_t room)
+enum elf_match elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf,
+				uint64_t address, uint64_t *start, char *name, size_t room)
 {
 	struct elf_alias best = { 0 }, alias;
 	uint32_t place;
 
-	if (!symbols->ready || !elf_place(symbols, address, &place))
-		return false;
+	if (!symbols || !symbols->ready || !elf_place(symbols, address, &place))
+		return ELF_NO_MATCH;
 	const struct elf_extent *holder = elf_holder(symbols, place);
 
 	if (!holder)
-		return false;
+		return ELF_NO_MATCH;
 
 	/* Of those that start together, the innermost and the unsized are names for one thing. */
 	uint32_t end = elf_count_up_to(symbols, holder->start), first = end;
@@ -763,8 +777,8 @@ bool elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf, 
 			best = alias;
 	}
 	if (!best.table || !elf_read_name(elf, best.table, best.name, name, room))
-		return false;
+		return ELF_NO_MATCH;
 	name[strcspn(name, "@")] = '\0';
 	*start = address - (place - holder->start);
-	return true;
+	return holder->sized ? ELF_SIZED : ELF_UNSIZED;
 }

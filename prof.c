@@ -40,15 +40,23 @@
 #include "src/capture/child.c"
 
 #include "elf_min.c"
+#include "src/image/cfi_entry.c"
+#include "src/image/cfi_expression.c"
+#include "src/image/cfi_evaluate.c"
+#include "src/image/cfi.c"
+#include "src/image/plt.c"
+#include "src/image/golang.c"
 #include "src/image/image.c"
 #include "src/modules/locate.c"
 #include "src/modules/module.c"
 #include "src/modules/maps.c"
+#include "src/modules/jit.c"
 #include "src/modules/kallsyms.c"
 #include "src/modules/bpf.c"
 #include "src/modules/kernel.c"
 
 #include "src/tasks/tasks.c"
+#include "src/tasks/data.c"
 #include "src/tasks/scan.c"
 
 #include "src/unwind/code.c"
@@ -67,6 +75,8 @@
 #include "src/record/recorder.c"
 
 #include "src/read/demangle_parse.c"
+#include "src/read/demangle_names.c"
+#include "src/read/demangle_expr.c"
 #include "src/read/demangle_print.c"
 #include "src/read/demangle_rust.c"
 #include "src/read/demangle.c"
@@ -78,8 +88,11 @@
 
 #include "src/view/output.c"
 #include "src/view/profile.c"
+#include "src/view/choose.c"
+#include "src/view/tally.c"
 #include "src/view/report.c"
 #include "src/view/script.c"
+#include "src/view/walks.c"
 #include "src/view/info.c"
 
 #include "src/cli/command.c"

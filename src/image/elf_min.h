@@ -6,6 +6,7 @@
 #ifndef PROF_ELF_MIN_H
 #define PROF_ELF_MIN_H
 
+#include "../base/cursor.h"
 #include "../base/error.h"
 #include "../base/source.h"
 #include "../base/vec.h"
@@ -39,6 +40,11 @@ struct elf {
 bool elf_open(struct elf *elf, const struct source *source, struct error *error);
 void elf_close(struct elf *elf);
 
+/* A cursor over bytes of the file, which has failed if they can't be read. */
+struct cursor elf_read(const struct elf *elf, uint64_t offset, void *buffer, size_t size);
+/* A number of 2, 4 or 8 bytes; 0 if it can't be read. */
+uint64_t elf_read_number(const struct elf *elf, uint64_t offset, size_t size);
+
 /* Between file offsets and addresses, through the loaded segment that holds them. */
 bool elf_address_of(const struct elf *elf, uint64_t offset, uint64_t *address);
 bool elf_offset_of(const struct elf *elf, uint64_t address, uint64_t *offset);
@@ -47,19 +53,31 @@ const struct elf_segment *elf_find_segment(const struct elf *elf, uint32_t type)
 bool elf_read_section(const struct elf *elf, uint32_t index, struct elf_section *section);
 bool elf_find_section(const struct elf *elf, const char *name, struct elf_section *section);
 
-/* The functions of a file by address. Their names stay in the file. */
+enum symbol_kind {
+	SYMBOL_OF_CODE,
+	SYMBOL_OF_DATA,
+	SYMBOL_KINDS
+};
+
+enum elf_match {
+	ELF_NO_MATCH,
+	ELF_UNSIZED, /* the last symbol before the address, which does not tell where it ends */
+	ELF_SIZED,
+};
+
+/* The functions or the variables of a file by address. Their names stay in the file. */
 struct elf_symbols;
 
 /* NULL without memory. */
-struct elf_symbols *elf_symbols_create(void);
+struct elf_symbols *elf_symbols_create(enum symbol_kind kind);
 /* Does a slice of the loading, about a millisecond's worth. After a failure nothing is found. */
 enum step elf_symbols_load(struct elf_symbols *symbols, const struct elf *elf, struct error *error);
 /*
- * The innermost function that holds `address`: its start, and its most public name without a
+ * The innermost symbol that holds `address`: its start, and its most public name without a
  * version, cut to fit. Functions may nest, so two of them can have one start.
  */
-bool elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf, uint64_t address,
-		      uint64_t *start, char *name, size_t room);
+enum elf_match elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf,
+				uint64_t address, uint64_t *start, char *name, size_t room);
 void elf_symbols_destroy(struct elf_symbols *symbols);
 
 #endif

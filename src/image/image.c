@@ -1,27 +1,228 @@
 #include "image.h"
 
+#include <elf.h>
+
+/* The tables of call frame information, in the order in which they are asked. */
+enum {
+	OWN_EH_FRAME = CFI_EH_FRAME,
+	OWN_DEBUG_FRAME = CFI_DEBUG_FRAME,
+	SEPARATE_DEBUG_FRAME,
+	FRAME_TABLES
+};
+
+struct image *image_open(const struct source *source, struct error *error)
+{
+	size_t copied = source->memory ? (size_t)source->size : 0;
+	struct image *image = mem_alloc(sizeof(*image) + copied);
+
+	if (!image) {
+		fail_memory(error);
+		return NULL;
+	}
+	image->references = 1;
+	image->source = *source;
+	if (copied)
+		image->source.memory = memcpy(image->copy, source->memory, copied);
+	if (elf_open(&image->elf, &image->source, error))
+		return image;
+	image_release(image);
+	return NULL;
+}
+
+void image_release(struct image *image)
+{
+	if (!image || --image->references)
+		return;
+	for (size_t i = 0; i < COUNT_OF(image->symbols); i++)
+		elf_symbols_destroy(image->symbols[i]);
+	for (size_t i = 0; i < COUNT_OF(image->frames); i++)
+		if (image->frames[i])
+			cfi_close(image->frames[i]);
+	plt_free(&image->plt);
+	elf_close(&image->elf);
+	mem_free(image);
+}
+
+uint32_t image_debug_link(const struct image *image, char *name, size_t room)
+{
+	struct elf_section link;
+
+	if (!elf_find_section(&image->elf, ".gnu_debuglink", &link) ||
+	    !source_read_text(&image->source, link.offset, link.size, name, room) ||
+	    strchr(name, '/')) {
+		name[0] = '\0';
+		return 0;
+	}
+	return (uint32_t)elf_read_number(&image->elf, link.offset + (strlen(name) / 4 + 1) * 4, 4);
+}
+
+/* NULL where there is no such table. */
+static struct cfi *image_frames(struct image *image, unsigned table)
+{
+	if (table == SEPARATE_DEBUG_FRAME) {
+		image = image->debug;
+		table = OWN_DEBUG_FRAME;
+	}
+	if (!image)
+		return NULL;
+	if (!image->frames_opened[table])
+		image->frames[table] = cfi_open(&image->elf, (enum cfi_section)table);
+	image->frames_opened[table] = true;
+	return image->frames[table];
+}
+
+static enum step image_function_start(struct image *image, uint64_t address, uint64_t *start)
+{
+	enum step step = STEP_FAILED;
+	/* Go's .debug_frame is large and compressed, and says nothing that its own table does not.
+	 */
+	unsigned tables = image->go.count ? OWN_DEBUG_FRAME : FRAME_TABLES;
+
+	for (unsigned table = 0; step == STEP_FAILED && table < tables; table++) {
+		struct cfi *cfi = image_frames(image, table);
+
+		if (cfi)
+			step = cfi_function_start(cfi, address, start);
+	}
+	return step;
+}
+
+static enum step image_load_table(struct image *image, enum symbol_kind kind, struct error *error)
+{
+	enum step step = STEP_FAILED;
+
+	if (!image || image->symbols_loaded[kind])
+		return STEP_DONE;
+	if (!image->symbols[kind])
+		image->symbols[kind] = elf_symbols_create(kind);
+	if (image->symbols[kind])
+		step = elf_symbols_load(image->symbols[kind], &image->elf, error);
+	else
+		fail_memory(error);
+	image->symbols_loaded[kind] = step != STEP_AGAIN;
+	return step;
+}
+
 enum step image_load_symbols(struct image *image, enum symbol_kind kind, struct error *error)
 {
-	if (kind != SYMBOL_OF_CODE || image->symbols_loaded)
-		return STEP_DONE;
-	if (!image->symbols)
-		image->symbols = elf_symbols_create();
-	enum step step =
-		image->symbols ? elf_symbols_load(image->symbols, &image->elf, error) : STEP_DONE;
+	uint64_t start;
 
-	image->symbols_loaded = step != STEP_AGAIN;
-	return step;
+	if (image->debug_pending || image_load_table(image->debug, kind, error) == STEP_AGAIN)
+		return STEP_AGAIN;
+	/* The search for an address that no function has indexes all the call frame information. */
+	if (kind == SYMBOL_OF_CODE &&
+	    (go_table_load(&image->go, &image->elf) == STEP_AGAIN ||
+	     plt_load(&image->plt, &image->elf) == STEP_AGAIN ||
+	     image_function_start(image, UINT64_MAX, &start) == STEP_AGAIN))
+		return STEP_AGAIN;
+	return image_load_table(image, kind, error);
+}
+
+/* The file's own symbols go first, so that a debug file adds names and changes none. */
+static enum elf_match image_find(const struct image *image, enum symbol_kind kind, uint64_t address,
+				 uint64_t *start, char *name, size_t room)
+{
+	const struct image *debug = image->debug;
+	enum elf_match own =
+		elf_symbols_find(image->symbols[kind], &image->elf, address, start, name, room);
+
+	if (own == ELF_SIZED || !debug)
+		return own;
+	enum elf_match other =
+		elf_symbols_find(debug->symbols[kind], &debug->elf, address, start, name, room);
+
+	return other ? other : own;
+}
+
+/* Leaves the name empty if the stub's target has none. */
+static void image_name_stub(const struct image *image, const struct plt_stub *stub, char *name,
+			    size_t room)
+{
+	static const char suffix[] = "@plt";
+	uint64_t start = 0;
+	bool named = room > sizeof(suffix);
+
+	room -= sizeof(suffix) - 1;
+	if (named && stub->name)
+		named = source_read_text(&image->source, stub->name, room, name, room);
+	else if (named)
+		named = image_find(image, SYMBOL_OF_CODE, stub->resolver, &start, name, room) &&
+			start == stub->resolver;
+	if (named && name[0])
+		memcpy(name + strlen(name), suffix, sizeof(suffix));
+	else
+		name[0] = '\0';
+}
+
+/* In x86's vDSO, an exported function may be only a jump to one that has no symbol. */
+static bool image_name_jump_target(const struct image *image, uint64_t target, char *name,
+				   size_t room)
+{
+	enum {
+		JUMP = 0xe9,
+		JUMP_SIZE = 5,
+		ENDBR_SIZE = 4
+	};
+	const struct elf *elf = &image->elf;
+	uint64_t jump, start;
+
+	if (!image->source.memory || (elf->machine != EM_X86_64 && elf->machine != EM_386))
+		return false;
+	for (size_t at = 0; at < image->source.size; at++)
+		if (image->copy[at] == JUMP && elf_address_of(elf, at, &jump) &&
+		    (uint32_t)(target - jump - JUMP_SIZE) == elf_read_number(elf, at + 1, 4) &&
+		    image_find(image, SYMBOL_OF_CODE, jump, &start, name, room) &&
+		    jump - start <= ENDBR_SIZE)
+			return true;
+	return false;
 }
 
 bool image_symbol(struct image *image, enum symbol_kind kind, uint64_t address, uint64_t *start,
 		  char *name, size_t room)
 {
-	return kind == SYMBOL_OF_CODE && image->symbols &&
-	       elf_symbols_find(image->symbols, &image->elf, address, start, name, room);
+	struct plt_stub stub;
+	uint64_t function;
+
+	if (kind == SYMBOL_OF_CODE && plt_find(&image->plt, &image->elf, address, &stub)) {
+		*start = stub.start;
+		image_name_stub(image, &stub, name, room);
+		return true;
+	}
+	enum elf_match match = image_find(image, kind, address, start, name, room);
+
+	if (match == ELF_SIZED || kind != SYMBOL_OF_CODE)
+		return match;
+	if (go_table_name(&image->go, &image->elf, address, start, name, room))
+		return true;
+	/* A symbol without a size ends where the next function begins. */
+	if (image_function_start(image, address, &function) != STEP_DONE ||
+	    (match && function <= *start))
+		return match;
+	*start = function;
+	if (!image_name_jump_target(image, function, name, room))
+		name[0] = '\0';
+	return true;
 }
 
+/*
+ * Go's table goes first: its .debug_frame is made from the same data, but leaves out the frame
+ * pointer, the entries of threads and the switches of stacks.
+ */
 struct rule image_rule(struct image *image, const struct machine *machine, uint64_t address)
 {
-	(void)image, (void)machine, (void)address;
-	return (struct rule){ RULE_NONE };
+	struct rule rule = { 0 };
+
+	if (go_table_load(&image->go, &image->elf) == STEP_AGAIN)
+		return (struct rule){ .kind = RULE_LATER };
+	if (go_table_rule(&image->go, &image->elf, machine, address, &rule))
+		return rule;
+	for (unsigned table = 0; rule.kind == RULE_NONE && table < FRAME_TABLES; table++) {
+		struct cfi *cfi = image_frames(image, table);
+
+		if (cfi)
+			rule = cfi_rule(cfi, machine, address);
+	}
+	if (rule.kind == RULE_NONE && image->debug_pending)
+		rule.kind = RULE_LATER;
+	return rule;
 }

@@ -5,23 +5,34 @@
 #ifndef PROF_IMAGE_H
 #define PROF_IMAGE_H
 
-#include "../arch/machine.h"
-#include "elf_min.h"
-
-enum symbol_kind {
-	SYMBOL_OF_CODE,
-	SYMBOL_OF_DATA,
-	SYMBOL_KINDS
-};
+#include "cfi.h"
+#include "golang.h"
+#include "plt.h"
 
 struct image {
 	uint32_t references;
-	struct source
-		source; /* its descriptor is that of the module last passed to module_read() */
 	struct elf elf;
-	struct elf_symbols *symbols;
-	bool symbols_loaded;
+
+	/* module_read() sets these, and the source's descriptor, for the module that it is given.
+	 */
+	struct source source;
+	struct image *debug;
+	bool debug_pending; /* one may yet turn up */
+
+	struct elf_symbols *symbols[SYMBOL_KINDS];
+	bool symbols_loaded[SYMBOL_KINDS];
+	struct cfi *frames[2]; /* by enum cfi_section */
+	bool frames_opened[2];
+	struct plt plt;
+	struct go_table go;
+	uint8_t copy[]; /* of a source that is in memory */
 };
+
+/* With one reference; NULL on failure. */
+struct image *image_open(const struct source *source, struct error *error);
+void image_release(struct image *image);
+/* Gives the file name in .gnu_debuglink, or an empty one, and returns the CRC that goes with it. */
+uint32_t image_debug_link(const struct image *image, char *name, size_t room);
 
 /* Does a slice of loading all that image_symbol() needs. A failure costs only some names. */
 enum step image_load_symbols(struct image *image, enum symbol_kind kind, struct error *error);

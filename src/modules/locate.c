@@ -15,6 +15,7 @@
 #define GET_GENERATION _IOR('v', 1, long)
 #define OVERLAY_MAGIC 0x794c7630
 #define EXT_MAGIC 0xef53
+#define DEBUG_ROOT "/usr/lib/debug"
 
 int open_regular_file(const char *path)
 {
@@ -143,6 +144,36 @@ int locate_file(const struct file_place *place)
 		sys_close(&fd);
 	}
 	return result;
+}
+
+bool locate_debug_file(unsigned place, int32_t tid, const char *module_path, const char *build_id,
+		       const char *link, char *path, struct file_id *id)
+{
+	enum {
+		BY_BUILD_ID,
+		BESIDE,
+		IN_SUBFOLDER,
+		UNDER_DEBUG_ROOT
+	};
+	unsigned where = place / 2;
+	char routed[PATH_MAX + 32];
+	struct stat status;
+
+	if (where == BY_BUILD_ID ? !build_id[0] : !link[0] || module_path[0] != '/')
+		return false;
+	if (where == BY_BUILD_ID)
+		snprintf(path, PATH_MAX, DEBUG_ROOT "/.build-id/%.2s/%s.debug", build_id,
+			 build_id + 2);
+	else
+		snprintf(path, PATH_MAX, "%s%.*s%s%s", where == UNDER_DEBUG_ROOT ? DEBUG_ROOT : "",
+			 (int)(base_name(module_path) - module_path), module_path,
+			 where == IN_SUBFOLDER ? ".debug/" : "", link);
+	route_path(place % 2 ? BY_PATH : BY_ROOT, &(struct file_place){ .path = path, .tid = tid },
+		   routed, sizeof(routed));
+	if (stat(routed, &status) < 0)
+		return false;
+	*id = (struct file_id){ major(status.st_dev), minor(status.st_dev), status.st_ino, 0 };
+	return S_ISREG(status.st_mode);
 }
 
 bool file_really_has_name(int fd, const struct file_place *place)

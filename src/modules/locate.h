@@ -23,6 +23,17 @@ struct file_stamp {
 
 /* A descriptor, or a negative errno. */
 int locate_file(const struct file_place *place);
+
+/* By build id, beside the file, in .debug and under /usr/lib/debug: each in the task's root and
+ * ours. */
+#define DEBUG_PLACES 8
+
+/*
+ * Whether one of these places has a file for the module at `module_path`, whose `build_id` and
+ * debug `link` may be empty. Gives its `path`, of PATH_MAX bytes, and `id` for locate_file().
+ */
+bool locate_debug_file(unsigned place, int32_t tid, const char *module_path, const char *build_id,
+		       const char *link, char *path, struct file_id *id);
 /* Opens for reading, but never a device or a FIFO, where the open itself can block or act. */
 int open_regular_file(const char *path);
 /* False where the kernel has added DELETED_SUFFIX to the path. `fd` may be negative. */

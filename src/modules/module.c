@@ -2,6 +2,10 @@
 
 #include "../base/sys.h"
 
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <sys/auxv.h>
 #include <zlib.h>
 
 #define MOST_COMPLAINTS 5
@@ -9,6 +13,9 @@
 #define SWEEPS_UNTIL_CLOSED 2
 #define SWEEPS_UNTIL_FREED 30
 #define MOST_UNUSED 512
+#define LARGEST_VDSO (64 * KIB)
+#define LARGEST_SUMMED (1024 * MIB) /* debug file without a build id */
+#define SUMMED_IN_A_SLICE (256 * KIB)
 
 struct file_entry {
 	struct file_key {
@@ -41,7 +48,8 @@ struct module *modules_create(struct modules *modules, enum prof_module_kind kin
 bool modules_open(struct modules *modules, size_t most_open, const struct notes *notes,
 		  struct error *error)
 {
-	*modules = (struct modules){ .notes = notes, .most_open = most_open };
+	/* A file and its debug file are read together. */
+	*modules = (struct modules){ .notes = notes, .most_open = GREATER(most_open, 2) };
 	modules->files = TABLE_OF(struct file_entry, key);
 	modules->cache = mem_alloc(sizeof(*modules->cache));
 	modules->unknown = modules_create(modules, PROF_MODULE_UNKNOWN, "[unknown]");
@@ -57,14 +65,12 @@ static void close_file(struct modules *modules, struct module *module)
 	sys_close(&module->fd);
 }
 
-static void image_release(struct image *image)
+static void drop_debug_file(struct modules *modules, struct module *module)
 {
-	if (!image || --image->references)
-		return;
-	if (image->symbols)
-		elf_symbols_destroy(image->symbols);
-	elf_close(&image->elf);
-	mem_free(image);
+	if (module->debug)
+		close_file(modules, module->debug);
+	module_release(module->debug);
+	module->debug = NULL;
 }
 
 static void module_destroy(struct modules *modules, struct module *module)
@@ -106,10 +112,14 @@ void modules_sweep(struct modules *modules)
 
 		if (module->references)
 			continue;
-		if (idle >= SWEEPS_UNTIL_CLOSED)
+		if (idle >= SWEEPS_UNTIL_CLOSED) {
 			close_file(modules, module);
+			if (module->debug)
+				close_file(modules, module->debug);
+		}
 		if (idle < SWEEPS_UNTIL_FREED && ++unused <= MOST_UNUSED)
 			continue;
+		drop_debug_file(modules, module);
 		module_destroy(modules, module);
 		modules->all.at[i] = modules->all.at[--modules->all.count];
 	}
@@ -189,10 +199,73 @@ static bool is_anonymous(const char *path)
 	       starts_with(path, "/dev/zero") || starts_with(path, "/SYSV");
 }
 
+/* A module with a copy of `code`, if that is a whole ELF file. */
+static struct module *add_vdso(struct modules *modules, const void *code, size_t size)
+{
+	struct error error;
+	struct image *image = image_open(&(struct source){ -1, code, size, NULL, 0 }, &error);
+	struct module *module = image && image->elf.section_count
+					? modules_create(modules, PROF_MODULE_VDSO, "[vdso]")
+					: NULL;
+
+	if (!module) {
+		image_release(image);
+		return NULL;
+	}
+	module->image = image;
+	module->parsed = true;
+	return module;
+}
+
+static struct module *find_own_vdso(struct modules *modules)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number */
+	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (header && !modules->own_vdso)
+		modules->own_vdso =
+			add_vdso(modules, header,
+				 header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+	return modules->own_vdso;
+}
+
+/* A process whose memory can't be read is taken to be like the first of its width. */
+static struct module *find_other_vdso(struct modules *modules, const struct task_record *map)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%" PRId32 "/mem", map->tid);
+	size_t size = (size_t)LESSER(map->size, LARGEST_VDSO);
+	uint8_t *code = mem_alloc(size);
+	int fd = sys_open(path, O_RDONLY);
+	struct module *module = modules->other_vdso;
+
+	if (code && fd >= 0 && sys_read_at(fd, code, size, map->start) == (ssize_t)size) {
+		if (!module)
+			module = modules->other_vdso = add_vdso(modules, code, size);
+		else if (size != module->image->source.size ||
+			 memcmp(code, module->image->source.memory, size) != 0)
+			module = NULL;
+	}
+	sys_close(&fd);
+	mem_free(code);
+	return module;
+}
+
+static struct module *vdso_of_map(struct modules *modules, const struct task_record *map)
+{
+	bool like_ours = (map->start > UINT32_MAX) == (UINTPTR_MAX > UINT32_MAX);
+	struct module *module = like_ours ? find_own_vdso(modules) : find_other_vdso(modules, map);
+
+	return module ? module : modules->vdso;
+}
+
 struct module *modules_of_map(struct modules *modules, const struct task_record *map)
 {
-	if (!strcmp(map->name, "[vdso]") || !strcmp(map->name, "[vsyscall]") ||
-	    !strcmp(map->name, "[sigpage]") || !strcmp(map->name, "[vectors]"))
+	if (!strcmp(map->name, "[vdso]"))
+		return module_hold(vdso_of_map(modules, map));
+	if (!strcmp(map->name, "[vsyscall]") || !strcmp(map->name, "[sigpage]") ||
+	    !strcmp(map->name, "[vectors]"))
 		return module_hold(modules->vdso);
 	if (is_anonymous(map->name))
 		return module_hold(modules->jit);
@@ -246,50 +319,113 @@ static struct image *find_twin(const struct modules *modules, const struct image
 static struct image *parse_image(struct modules *modules, const struct module *module,
 				 struct error *error)
 {
-	struct image *image = mem_alloc(sizeof(*image));
+	struct source source = { module->fd, NULL, module->stamp.size, modules->cache,
+				 module->serial };
+	struct image *image = image_open(&source, error);
+	struct image *twin = image ? find_twin(modules, image, &module->stamp) : NULL;
 
-	if (!image) {
-		fail_memory(error);
-		return NULL;
-	}
-	image->references = 1;
-	image->source = (struct source){ module->fd, NULL, module->stamp.size, modules->cache,
-					 module->serial };
-	bool parsed = elf_open(&image->elf, &image->source, error);
-	struct image *twin = parsed ? find_twin(modules, image, &module->stamp) : NULL;
-
-	if (parsed && !twin)
+	if (!twin)
 		return image;
 	image_release(image);
-	if (twin)
-		twin->references++;
+	twin->references++;
 	return twin;
+}
+
+static struct image *reopen_image(struct modules *modules, struct module *module)
+{
+	if (!module->image || (module->kind == PROF_MODULE_FILE && !keep_open(modules, module)))
+		return NULL;
+	module->image->source.fd = module->fd;
+	return module->image;
+}
+
+/* Makes the next file that can be opened, if there is any, the module's candidate. */
+static void open_debug_file(struct modules *modules, struct module *module)
+{
+	struct debug_search *search = &module->search;
+	const struct elf *elf = &module->image->elf;
+	char link[NAME_MAX + 1], path[PATH_MAX];
+	struct task_record file = { .tid = module->place.tid, .name = path };
+	struct error error;
+
+	*search = (struct debug_search){ .next = search->next };
+	search->link_crc = image_debug_link(module->image, link, sizeof(link));
+	while (!module->debug && search->next < DEBUG_PLACES)
+		if (locate_debug_file(search->next++, file.tid, module->path, elf->build_id, link,
+				      path, &file.file))
+			module->debug = add_file(modules, &file);
+	if (module->debug && module->debug->fd >= 0)
+		module->debug->image = parse_image(modules, module->debug, &error);
+}
+
+/* Whether the candidate belongs to the module: by build id, or else by the CRC in the link. */
+static enum step check_debug_file(struct module *module, const struct image *debug)
+{
+	struct debug_search *search = &module->search;
+	const char *build_id = module->image->elf.build_id;
+	uint8_t bytes[16 * KIB];
+
+	if (!debug || debug == module->image || strcmp(build_id, debug->elf.build_id) != 0)
+		return STEP_FAILED;
+	if (build_id[0])
+		return STEP_DONE;
+	while (search->summed < debug->source.size) {
+		size_t size = (size_t)LESSER(debug->source.size - search->summed, sizeof(bytes));
+
+		if (debug->source.size > LARGEST_SUMMED ||
+		    !source_read(&debug->source, search->summed, bytes, size))
+			return STEP_FAILED;
+		search->crc = (uint32_t)crc32(search->crc, bytes, (uInt)size);
+		search->summed += size;
+		if (search->summed % SUMMED_IN_A_SLICE == 0)
+			return STEP_AGAIN;
+	}
+	return search->crc == search->link_crc ? STEP_DONE : STEP_FAILED;
+}
+
+/* Twins may lie in different containers, so an image has the debug file of the module in use. */
+static void attach_debug_file(struct modules *modules, struct module *module)
+{
+	struct image *image = module->image;
+
+	image->debug = NULL;
+	image->debug_pending = false;
+	if (!module->debug && module->search.next < DEBUG_PLACES)
+		open_debug_file(modules, module);
+	if (!module->debug)
+		return;
+	struct image *debug = reopen_image(modules, module->debug);
+	enum step step = check_debug_file(module, debug);
+
+	if (step == STEP_FAILED)
+		drop_debug_file(modules, module);
+	image->debug = step == STEP_DONE ? debug : NULL;
+	image->debug_pending = step != STEP_DONE;
+}
+
+static void parse_module(struct modules *modules, struct module *module)
+{
+	struct error error;
+
+	module->parsed = true;
+	if (keep_open(modules, module))
+		module->image = parse_image(modules, module, &error);
+	else
+		fail(&error, "%s",
+		     module->open_error == ESTALE   ? "it has been written to since it was mapped"
+		     : module->open_error == ENOENT ? "it was gone before it could be opened"
+						    : strerror(module->open_error));
+	if (!module->image)
+		module_complain(modules, module, error.cause);
 }
 
 struct image *module_read(struct modules *modules, struct module *module)
 {
-	struct error error;
+	if (module->kind == PROF_MODULE_FILE && !module->parsed)
+		parse_module(modules, module);
+	struct image *image = reopen_image(modules, module);
 
-	if (module->kind != PROF_MODULE_FILE || (module->parsed && !module->image))
-		return NULL;
-	bool open = keep_open(modules, module);
-
-	if (!module->parsed) {
-		module->parsed = true;
-		if (open)
-			module->image = parse_image(modules, module, &error);
-		else
-			fail(&error, "%s",
-			     module->open_error == ESTALE
-				     ? "it has been written to since it was mapped"
-			     : module->open_error == ENOENT
-				     ? "it was gone before it could be opened"
-				     : strerror(module->open_error));
-		if (!module->image)
-			module_complain(modules, module, error.cause);
-	}
-	if (!open || !module->image)
-		return NULL;
-	module->image->source.fd = module->fd;
-	return module->image;
+	if (image)
+		attach_debug_file(modules, module);
+	return image;
 }

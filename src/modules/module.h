@@ -4,6 +4,7 @@
  * A file is opened when its map record arrives, while it can still be found, and parsed when a
  * sample first lands in it. Only so many stay open; the others are opened again on demand, and
  * must then prove to be unchanged. Files with the same build id, size and date share one image.
+ * A separate debug file is a module too, which belongs to the one that it describes.
  */
 #ifndef PROF_MODULE_H
 #define PROF_MODULE_H
@@ -31,6 +32,13 @@ struct module {
 	bool parsed;	     /* it has been tried */
 	struct image *image; /* NULL where the file could not be read */
 	uint64_t used_at;    /* by the set's `clock` */
+	struct module *debug;
+	struct debug_search {
+		uint8_t next;	   /* of the places where a debug file may be */
+		uint32_t link_crc; /* that it has to have */
+		uint32_t crc;	   /* of the start of `debug`.. */
+		uint64_t summed;   /* ..up to here */
+	} search;
 
 	/* Kernel code. */
 	uint64_t start;
@@ -43,7 +51,10 @@ struct modules {
 	const struct notes *notes;
 	VEC(struct module *) all;
 	struct table files;
-	struct module *unknown, *jit, *vdso;
+	struct module *unknown, *jit;
+	/* Code that the kernel maps: without an image, as in prof itself, and of the other width.
+	 */
+	struct module *vdso, *own_vdso, *other_vdso;
 	struct source_cache *cache;
 	size_t open_count, most_open;
 	uint64_t serial, clock;
@@ -60,7 +71,10 @@ struct module *modules_of_map(struct modules *modules, const struct task_record 
 /* Closes, and later frees, what nothing refers to. Call it about once a second. */
 void modules_sweep(struct modules *modules);
 
-/* The image, ready to be read until the next call; NULL where the file can't be read. */
+/*
+ * The image, ready to be read until the next call; NULL where the file can't be read. While the
+ * image's debug file is being checked, each call does a slice of that.
+ */
 struct image *module_read(struct modules *modules, struct module *module);
 /* One of a few notes on files that give no names. */
 void module_complain(struct modules *modules, const struct module *module, const char *cause);

@@ -77,7 +77,7 @@ static bool load(struct file *file)
 
 	if (!elf_open(&file->elf, &file->source, &file->error))
 		return false;
-	file->symbols = elf_symbols_create();
+	file->symbols = elf_symbols_create(SYMBOL_OF_CODE);
 	for (; file->symbols && step == STEP_AGAIN; file->slices++)
 		step = elf_symbols_load(file->symbols, &file->elf, &file->error);
 	return step == STEP_DONE;

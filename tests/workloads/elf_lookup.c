@@ -16,7 +16,7 @@ static struct elf_symbols *load(struct elf *elf, const struct source *source, st
 
 	if (!elf_open(elf, source, error))
 		return NULL;
-	struct elf_symbols *symbols = elf_symbols_create();
+	struct elf_symbols *symbols = elf_symbols_create(SYMBOL_OF_CODE);
 
 	MUST(symbols);
 	while ((step = elf_symbols_load(symbols, elf, error)) == STEP_AGAIN)
@@ -75,8 +75,8 @@ static void try_copy(const uint8_t *bytes, size_t size, struct outcomes *outcome
 	elf_find_section(&elf, ".absent", &section);
 	for (size_t offset = 0; offset < size; offset += 16)
 		if (elf_address_of(&elf, offset, &address))
-			named |= elf_symbols_find(symbols, &elf, address, &start, name,
-						  sizeof(name));
+			named |= ELF_NO_MATCH != elf_symbols_find(symbols, &elf, address, &start,
+								  name, sizeof(name));
 	outcomes->named += named;
 	elf_symbols_destroy(symbols);
 	elf_close(&elf);

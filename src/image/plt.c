@@ -1,0 +1,255 @@
+#include "plt.h"
+
+#include <elf.h>
+
+#define PLT_SLICE 8192 /* relocations */
+#define PLT_MOST_SLOTS (1 << 17)
+#define PLT_MOST_RELOCATIONS (1 << 22) /* of one section */
+#define PLT_MOST_SECTIONS 256	       /* loaded ones come first */
+#define PLT_LONGEST_STUB 24
+
+enum {
+	PLT_GOT,
+	PLT_GOT_PLT,
+	PLT_LAZY, /* this and the rest hold stubs */
+};
+
+static const char plt_section_names[PLT_SECTIONS][9] = { ".got",     ".got.plt", ".plt",
+							 ".plt.sec", ".plt.got", ".iplt" };
+
+static bool plt_holds(const struct plt *plt, unsigned first, unsigned end, uint64_t address)
+{
+	while (first < end && address - plt->sections[first].start >= plt->sections[first].size)
+		first++;
+	return first < end;
+}
+
+/* 0 where the file has no contents for the address. */
+static uint64_t plt_read(const struct elf *elf, uint64_t address, size_t size)
+{
+	uint64_t offset;
+
+	return elf_offset_of(elf, address, &offset) ? elf_read_number(elf, offset, size) : 0;
+}
+
+static void plt_find_sections(struct plt *plt, const struct elf *elf)
+{
+	enum {
+		PUSH_ECX_LEA = 0x8b8d51
+	};
+	struct elf_section section;
+
+	for (size_t i = 0; i < PLT_SECTIONS; i++)
+		if (elf_find_section(elf, plt_section_names[i], &section))
+			plt->sections[i] = (struct plt_range){ section.address, section.size };
+	plt->base = plt->sections[plt->sections[PLT_GOT_PLT].size ? PLT_GOT_PLT : PLT_GOT].start;
+
+	/* mold has a base of its own, and its first stub has lea .got.plt+4(%ebx), %ecx. */
+	uint64_t first = plt->sections[PLT_LAZY].start;
+
+	if ((plt_read(elf, first + 4, 4) & 0xffffff) == PUSH_ECX_LEA)
+		plt->base += 4 - plt_read(elf, first + 7, 4);
+}
+
+static size_t plt_word_size(const struct elf *elf)
+{
+	return elf->wide ? 8 : 4;
+}
+
+/* Reads a word of a relocation: its address, its symbol and type, or its addend. */
+static uint64_t plt_relocation_word(const struct elf *elf, const struct elf_section *table,
+				    uint64_t index, unsigned word)
+{
+	size_t size = plt_word_size(elf);
+
+	return elf_read_number(elf, table->offset + index * table->entry_size + word * size, size);
+}
+
+enum step plt_load(struct plt *plt, const struct elf *elf)
+{
+	struct elf_section table;
+	unsigned work = 0;
+
+	if (!plt->section) {
+		plt_find_sections(plt, elf);
+		plt->section = 1;
+	}
+	for (; plt->section < PLT_MOST_SECTIONS && elf_read_section(elf, plt->section, &table);
+	     plt->section++, plt->index = 0) {
+		if ((table.type != SHT_REL && table.type != SHT_RELA) ||
+		    !(table.flags & SHF_ALLOC) ||
+		    table.entry_size != plt_word_size(elf) * (table.type == SHT_REL ? 2 : 3) ||
+		    table.size > elf->source->size)
+			continue;
+		for (; plt->index < LESSER(table.size / table.entry_size, PLT_MOST_RELOCATIONS);
+		     plt->index++) {
+			if (++work > PLT_SLICE)
+				return STEP_AGAIN;
+			uint64_t address = plt_relocation_word(elf, &table, plt->index, 0);
+
+			if (plt_holds(plt, PLT_GOT, PLT_LAZY, address) &&
+			    plt->slots.count < PLT_MOST_SLOTS &&
+			    !vec_add(&plt->slots, (struct plt_slot){ (uint32_t)address,
+								     plt->section, plt->index }))
+				break;
+		}
+	}
+	return STEP_DONE;
+}
+
+void plt_free(struct plt *plt)
+{
+	vec_free(&plt->slots);
+}
+
+/*
+ * The decoders return the size of the stub that `code` starts with, or 0 if it is none, and move
+ * `slot` from the stub's address to that of its slot. Only the lower half of an address counts.
+ */
+
+/* [endbr] [mov $index, %r11d or %ecx] [bnd] jmp *slot */
+static unsigned plt_decode_x86(struct cursor code, bool wide, uint32_t base, uint32_t *slot)
+{
+	const uint8_t *start = code.at;
+
+	if (!memcmp(code.at, "\xf3\x0f\x1e", 3))
+		cursor_bytes(&code, 4);
+	if (code.at[0] == (wide ? 0x41 : 0xb9))
+		cursor_bytes(&code, wide ? 6 : 5);
+	if (code.at[0] == 0xf2)
+		cursor_u8(&code);
+	unsigned jump = cursor_u16(&code);
+	uint32_t distance = cursor_u32(&code);
+
+	if (jump == 0x25ff)
+		*slot = distance + (wide ? *slot + (uint32_t)(code.at - start) : 0);
+	else if (jump == 0xa3ff && !wide)
+		*slot = distance + base;
+	else
+		return 0;
+	return 16;
+}
+
+/* [bti c]; adrp x16, page; ldr x17, [x16, offset]; add; [autia1716]; br x17 */
+static unsigned plt_decode_aarch64(struct cursor code, uint32_t *slot)
+{
+	uint32_t page = cursor_u32(&code);
+
+	if (page == 0xd503245f) {
+		page = cursor_u32(&code);
+		*slot += 4;
+	}
+	uint32_t load = cursor_u32(&code);
+
+	if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+		return 0;
+	*slot = (*slot & ~0xfffU) + (page >> 5 << 14 | (page >> 29 & 3) << 12) +
+		(load >> 10 & 0xfff) * 8;
+	while (code.left && cursor_u32(&code) != 0xd61f0220)
+		continue;
+	return PLT_LONGEST_STUB - (unsigned)code.left;
+}
+
+/* add ip, pc, #a; add ip, ip, #b (once or twice); ldr pc, [ip, #c]! */
+static unsigned plt_decode_arm(struct cursor code, uint32_t *slot)
+{
+	uint32_t word = cursor_u32(&code);
+
+	if (word >> 12 != 0xe28fc)
+		return 0;
+	do {
+		unsigned rotation = word >> 7 & 30;
+
+		*slot += (word & 255) >> rotation | (word & 255) << (-rotation & 31);
+		word = cursor_u32(&code);
+	} while (word >> 12 == 0xe28cc);
+	*slot += 8 + (word & 0xfff);
+	return word >> 12 == 0xe5bcf ? PLT_LONGEST_STUB - (unsigned)code.left : 0;
+}
+
+/* auipc t3, high; ld t3, low(t3); jalr t1, t3; nop */
+static unsigned plt_decode_riscv(struct cursor code, uint32_t *slot)
+{
+	uint32_t high = cursor_u32(&code), load = cursor_u32(&code);
+
+	*slot += (high & ~0xfffU) + (uint32_t)((int32_t)load >> 20);
+	return (high & 0xfff) == 0xe17 && (load & 0xfefff) == 0xe2e03 ? 16 : 0;
+}
+
+static unsigned plt_decode(const struct plt *plt, const struct elf *elf, uint64_t address,
+			   uint32_t *slot)
+{
+	uint8_t bytes[PLT_LONGEST_STUB];
+	uint64_t offset;
+
+	if (!elf_offset_of(elf, address, &offset) ||
+	    !source_read(elf->source, offset, bytes, sizeof(bytes)))
+		return 0;
+	struct cursor code = cursor_over(bytes, sizeof(bytes), false);
+
+	*slot = (uint32_t)address;
+	switch (elf->machine) {
+	case EM_X86_64:
+	case EM_386:
+		return plt_decode_x86(code, elf->machine == EM_X86_64, (uint32_t)plt->base, slot);
+	case EM_AARCH64:
+		return plt_decode_aarch64(code, slot);
+	case EM_ARM:
+		return plt_decode_arm(code, slot);
+	case EM_RISCV:
+		return plt_decode_riscv(code, slot);
+	default:
+		return 0;
+	}
+}
+
+static bool plt_read_target(const struct elf *elf, const struct plt_slot *slot,
+			    struct plt_stub *stub)
+{
+	struct elf_section table, symbols, names;
+
+	if (!elf_read_section(elf, slot->section, &table))
+		return false;
+	uint64_t symbol = plt_relocation_word(elf, &table, slot->index, 1) >> (elf->wide ? 32 : 8);
+
+	if (!symbol) {
+		stub->resolver =
+			table.type == SHT_RELA
+				? plt_relocation_word(elf, &table, slot->index, 2)
+				: plt_read(elf, plt_relocation_word(elf, &table, slot->index, 0),
+					   plt_word_size(elf));
+		if (elf->machine == EM_ARM)
+			stub->resolver &= ~UINT64_C(1); /* Thumb */
+		return true;
+	}
+	if (!elf_read_section(elf, table.link, &symbols) ||
+	    !elf_read_section(elf, symbols.link, &names) ||
+	    symbol * symbols.entry_size >= symbols.size)
+		return false;
+	uint64_t name = elf_read_number(elf, symbols.offset + symbol * symbols.entry_size, 4);
+
+	stub->name = names.offset + name;
+	return name < names.size;
+}
+
+bool plt_find(const struct plt *plt, const struct elf *elf, uint64_t address, struct plt_stub *stub)
+{
+	unsigned alignment = elf->machine == EM_X86_64 || elf->machine == EM_386 ? 8 : 4, size = 0;
+	uint64_t start = address - address % alignment;
+	uint32_t slot = 0, earlier_slot;
+
+	for (; address - start < PLT_LONGEST_STUB && plt_holds(plt, PLT_LAZY, PLT_SECTIONS, start);
+	     start -= alignment)
+		if ((size = plt_decode(plt, elf, start, &slot)))
+			break;
+	if (address - start >= size)
+		return false;
+	/* The end of a stub that opens with a landing pad looks like a whole one. */
+	if (plt_decode(plt, elf, start - alignment, &earlier_slot) && earlier_slot == slot)
+		start -= alignment;
+	*stub = (struct plt_stub){ .start = start };
+	vec_each(known, &plt->slots)
+		if (known->address == slot)
+			return plt_read_target(elf, known, stub);
+	return false;
+}
