@@ -2,6 +2,7 @@
 
 #include "../base/escape.h"
 #include "../base/sys.h"
+#include "../read/demangle.h"
 #include "command.h"
 
 #include <stdlib.h>
@@ -77,6 +78,10 @@ void progress_show(struct progress *progress, struct recorder *recorder)
 
 static void print_hot_row(double share, const char *name, const char *module)
 {
+	char text[PROF_MAX_TEXT + 1];
+
+	if (demangle(name, DEMANGLE_SHORT, text, sizeof(text)))
+		name = text;
 	fprintf(stderr, "%7.2f%%  ", 100 * share);
 	int width = (int)print_text(stderr, name);
 

@@ -181,6 +181,12 @@ static bool set_with_arguments(void *settings, const char *value, struct error *
 	return recorder_of(settings)->with_arguments = true;
 }
 
+static bool set_data_addresses(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	return recorder_of(settings)->capture.data_addresses = true;
+}
+
 static bool set_quiet(void *settings, const char *value, struct error *error)
 {
 	(void)value, (void)error;
@@ -204,6 +210,7 @@ const struct option_spec sampling_options[] = {
 	  set_stack_size },
 	{ 'g', NULL, NULL, "as in perf: --stacks auto", set_stacks },
 	{ 0, "call-graph", "fp|dwarf[,SIZE]", "as in perf: --stacks fp or auto", set_call_graph },
+	{ 0, "addr", NULL, "record data addresses, as of -e page-faults", set_data_addresses },
 	{ 'm', "mmap-pages", "PAGES|SIZE", "the size of each CPU's ring", set_ring_size },
 	{ 'r', "realtime", "PRIORITY", "run prof at this SCHED_FIFO priority", set_realtime },
 	{ 0 },

@@ -99,6 +99,9 @@ static uint32_t thread_row(struct journal *journal, struct thread *thread)
 static uint32_t module_row(struct journal *journal, struct module *module)
 {
 	const struct image *image = module->image;
+	/* A file that is mapped only as data is no more than its path. */
+	uint64_t serial =
+		module->kind == PROF_MODULE_FILE && !module->place.path ? 0 : module->serial;
 
 	if (is_current(journal, &module->row))
 		return module->row.id;
@@ -106,21 +109,33 @@ static uint32_t module_row(struct journal *journal, struct module *module)
 		journal, &module->row,
 		writer_module(&journal->writer, module->kind, module->path,
 			      image && image->elf.build_id[0] ? image->elf.build_id : NULL,
-			      image ? image->source.serial : module->serial));
+			      image ? image->source.serial : serial));
 }
 
-static uint32_t stack_row(struct journal *journal, const struct trace *trace)
+static uint32_t frame_row(struct journal *journal, struct module *module, struct jit *jit,
+			  uint64_t address, unsigned flags)
+{
+	struct frame_key key = {
+		address, module_row(journal, module), flags,
+		jit ? jit_variant(jit, address - (flags & PROF_FRAME_RETURN ? 1 : 0)) : 0
+	};
+	bool added = false;
+	uint32_t id = key.module ? writer_frame(&journal->writer, &key, &added) : 0;
+
+	if (added && (address || flags != PROF_FRAME_DATA))
+		namer_add(&journal->namer, (struct unnamed){ id, module, jit });
+	return id;
+}
+
+static uint32_t stack_row(struct journal *journal, const struct trace *trace, struct jit *jit)
 {
 	uint32_t stack = 0;
 
 	for (const struct frame *frame = trace->frames + trace->depth; frame-- > trace->frames;) {
-		struct frame_key key = { frame->address, module_row(journal, frame->module),
-					 frame->flags };
-		bool added = false;
-		uint32_t id = key.module ? writer_frame(&journal->writer, &key, &added) : 0;
+		bool generated = jit && frame->module->kind == PROF_MODULE_JIT;
+		uint32_t id = frame_row(journal, generated ? jit->module : frame->module,
+					generated ? jit : NULL, frame->address, frame->flags);
 
-		if (added)
-			namer_add(&journal->namer, id, frame->module);
 		stack = id ? writer_stack(&journal->writer, id, stack) : 0;
 		if (!stack)
 			break;
@@ -129,19 +144,25 @@ static uint32_t stack_row(struct journal *journal, const struct trace *trace)
 }
 
 void journal_sample(struct journal *journal, const struct sample *sample, struct thread *thread,
-		    const struct trace *trace)
+		    const struct trace *trace, struct datum datum)
 {
 	struct event_tally *tally = &journal->events[sample->event];
 	uint64_t cells[SCHEMA_MAX_COLUMNS] = { sample->cpu, sample->event,
-					    sample->time / journal->tick };
+					       sample->time / journal->tick };
 	uint32_t id = 0;
 
 	journal->time = sample->time;
 	if (thread && !is_full(journal)) {
 		cells[SAMPLE_THREAD] = thread_row(journal, thread);
-		cells[SAMPLE_STACK] = stack_row(journal, trace);
+		cells[SAMPLE_STACK] = stack_row(journal, trace, thread->process->jit);
 		cells[SAMPLE_WEIGHT] = sample->period;
 		cells[SAMPLE_STOP] = trace->stop;
+		if (datum.module) {
+			cells[SAMPLE_DATA] = frame_row(journal, datum.module, NULL, datum.address,
+						       PROF_FRAME_DATA);
+			journal->last.data_address = sample->data_address;
+		}
+		cells[SAMPLE_DATA_ADDRESS] = journal->last.data_address;
 	}
 	if (cells[SAMPLE_THREAD] && cells[SAMPLE_STACK] && vec_reserve(&journal->anonymous, 1))
 		id = writer_add(&journal->writer, SAMPLES, cells);
@@ -168,11 +189,13 @@ void journal_task(struct journal *journal, const struct task_record *record, str
 		return;
 	}
 	if (record->kind == RECORD_MAP) {
-		name = record->module->kind == PROF_MODULE_FILE ? record->module->path
-								: record->name;
+		bool is_file = record->module ? record->module->kind == PROF_MODULE_FILE
+					      : record->file.inode != 0;
+
+		name = is_file && record->module ? record->module->path : record->name;
 		journal->last.start = record->start;
 		cells[TASK_SIZE] = record->size;
-		cells[TASK_OFFSET] = record->module->kind == PROF_MODULE_FILE ? record->offset : 0;
+		cells[TASK_OFFSET] = is_file ? record->offset : 0;
 	} else if (record->kind == RECORD_FORK) {
 		journal->last.parent_pid = record->parent_pid;
 		journal->last.parent_tid = record->parent_tid;
@@ -241,7 +264,7 @@ static void add_dropped_rows(struct journal *journal)
 
 static uint32_t idle_stack(struct journal *journal)
 {
-	struct frame_key key = { 0, module_row(journal, journal->namer.kernel->proper), 0 };
+	struct frame_key key = { 0, module_row(journal, journal->namer.kernel->proper), 0, 0 };
 	bool added = false;
 	uint32_t frame = key.module ? writer_frame(&journal->writer, &key, &added) : 0;
 

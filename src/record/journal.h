@@ -8,6 +8,7 @@
 #ifndef PROF_JOURNAL_H
 #define PROF_JOURNAL_H
 
+#include "../tasks/data.h"
 #include "../unwind/unwind.h"
 #include "../write/writer.h"
 #include "namer.h"
@@ -21,9 +22,9 @@ struct journal {
 	uint64_t time;		 /* of the latest row */
 	size_t sealed_text;
 	struct row_ref outsider;
-	/* Cells that a task row does not use repeat the row before, which makes their deltas 0. */
+	/* Cells that a row does not use repeat the row before, which makes their deltas 0. */
 	struct {
-		uint64_t start;
+		uint64_t start, data_address;
 		int32_t parent_pid, parent_tid;
 	} last;
 
@@ -38,7 +39,7 @@ void journal_init(struct journal *journal, struct output *output, struct kernel 
 void journal_free(struct journal *journal);
 
 void journal_sample(struct journal *journal, const struct sample *sample, struct thread *thread,
-		    const struct trace *trace);
+		    const struct trace *trace, struct datum datum);
 void journal_task(struct journal *journal, const struct task_record *record, struct thread *thread);
 void journal_loss(struct journal *journal, const struct loss *loss);
 void journal_note(struct journal *journal, const struct error *note);

@@ -13,10 +13,16 @@ void namer_init(struct namer *namer, struct writer *writer, struct kernel *kerne
 	*namer = (struct namer){ .writer = writer, .kernel = kernel };
 }
 
+static void release_unnamed(const struct unnamed *unnamed)
+{
+	module_release(unnamed->module);
+	jit_release(unnamed->jit);
+}
+
 void namer_free(struct namer *namer)
 {
 	vec_each(unnamed, &namer->waiting)
-		module_release(unnamed->module);
+		release_unnamed(unnamed);
 	vec_free(&namer->waiting);
 	vec_free(&namer->frames);
 	texts_free(&namer->functions);
@@ -26,14 +32,6 @@ void namer_free(struct namer *namer)
 void namer_new_epoch(struct namer *namer)
 {
 	vec_free(&namer->frames);
-}
-
-void namer_add(struct namer *namer, uint32_t frame, struct module *module)
-{
-	if (vec_add(&namer->waiting, (struct unnamed){ frame, module }))
-		module_hold(module);
-	else
-		namer->writer->out_of_memory = true;
 }
 
 static uint32_t function_id(struct namer *namer, const char *path, const char *name, uint64_t start)
@@ -63,6 +61,7 @@ void namer_name(struct namer *namer, uint32_t frame, const char *path, const cha
 		namer->frames.at[frame].function = function_id(namer, path, name, start) & 0xffffff;
 	if (name && starts_with(path, "[kernel"))
 		namer->frames.at[frame].role = kernel_role_of(name);
+	namer->frames.at[frame].is_nameless_jit = !name && !strcmp(path, "[jit]");
 }
 
 /* Does a slice of loading, and tells whether the symbols are as ready as they will ever be. */
@@ -77,6 +76,13 @@ static bool symbols_ready(struct modules *modules, struct module *module, struct
 	return step != STEP_AGAIN;
 }
 
+static enum symbol_kind kind_wanted(const struct namer *namer, const struct unnamed *unnamed)
+{
+	const struct frame_key *key = table_entry(&namer->writer->frames, unnamed->frame);
+
+	return key->flags & PROF_FRAME_DATA ? SYMBOL_OF_DATA : SYMBOL_OF_CODE;
+}
+
 static void name_frame(struct namer *namer, const struct unnamed *unnamed, struct image *image)
 {
 	const struct frame_key *key = table_entry(&namer->writer->frames, unnamed->frame);
@@ -86,30 +92,55 @@ static void name_frame(struct namer *namer, const struct unnamed *unnamed, struc
 
 	if (unnamed->module->kind == PROF_MODULE_KERNEL)
 		found = kernel_symbol(namer->kernel, unnamed->module, address, &start, name);
+	else if (unnamed->jit)
+		found = jit_symbol(unnamed->jit, address, &start, name);
 	else if (image && !(key->flags & PROF_FRAME_OFFSET))
-		found = image_symbol(image, SYMBOL_OF_CODE, address, &start, name, sizeof(name));
-	namer_name(namer, unnamed->frame, unnamed->module->path, found && name[0] ? name : NULL,
-		   found ? start : key->address);
+		found = image_symbol(image, kind_wanted(namer, unnamed), address, &start, name,
+				     sizeof(name));
+	if (!(key->flags & PROF_FRAME_DATA))
+		namer_name(namer, unnamed->frame, unnamed->module->path,
+			   found && name[0] ? name : NULL, found ? start : key->address);
+	else if (found && name[0])
+		writer_name_frame(namer->writer, unnamed->frame, name, start);
+	else
+		writer_row(namer->writer, FRAMES, unnamed->frame)[FRAME_ADDRESS] = 0;
 }
 
-/* Names the waiting frames of one module, or does a slice of loading its symbols. */
-static void name_module(struct namer *namer, struct module *module, uint64_t deadline)
+void namer_add(struct namer *namer, struct unnamed unnamed)
+{
+	/* Later the map may tell of other code at this address. */
+	if (unnamed.jit && !unnamed.jit->behind) {
+		name_frame(namer, &unnamed, NULL);
+	} else if (vec_add(&namer->waiting, unnamed)) {
+		module_hold(unnamed.module);
+		if (unnamed.jit)
+			unnamed.jit->references++;
+	} else {
+		namer->writer->out_of_memory = true;
+	}
+}
+
+/* Names the waiting frames that are like `first`, or does a slice of loading their symbols. */
+static void name_module(struct namer *namer, const struct unnamed *first, uint64_t deadline)
 {
 	struct modules *modules = namer->kernel->modules;
+	struct module *module = first->module;
 	struct image *image = module_read(modules, module);
+	enum symbol_kind kind = kind_wanted(namer, first);
 	size_t kept = 0, named = 0;
 
-	if (module->kind == PROF_MODULE_KERNEL
-		    ? !kernel_symbols_ready(namer->kernel)
-		    : !symbols_ready(modules, module, image, SYMBOL_OF_CODE))
+	if (first->jit && jit_read(first->jit))
+		return;
+	if (module->kind == PROF_MODULE_KERNEL ? !kernel_symbols_ready(namer->kernel)
+					       : !symbols_ready(modules, module, image, kind))
 		return;
 	vec_each(unnamed, &namer->waiting) {
-		if (unnamed->module != module || !deadline) {
+		if (unnamed->module != module || !deadline || kind_wanted(namer, unnamed) != kind) {
 			namer->waiting.at[kept++] = *unnamed;
 			continue;
 		}
 		name_frame(namer, unnamed, image);
-		module_release(unnamed->module);
+		release_unnamed(unnamed);
 		if (++named % 64 == 0 && sys_now() > deadline)
 			deadline = 0;
 	}
@@ -117,12 +148,12 @@ static void name_module(struct namer *namer, struct module *module, uint64_t dea
 }
 
 /* Files come first: they can go away, and kallsyms takes long to read. */
-static struct module *most_urgent(const struct namer *namer)
+static const struct unnamed *most_urgent(const struct namer *namer)
 {
 	vec_each(unnamed, &namer->waiting)
 		if (unnamed->module->kind != PROF_MODULE_KERNEL)
-			return unnamed->module;
-	return namer->waiting.at[0].module;
+			return unnamed;
+	return namer->waiting.at;
 }
 
 bool namer_step(struct namer *namer)
@@ -144,6 +175,8 @@ void namer_count(struct namer *namer, uint32_t leaf, uint64_t weight)
 {
 	uint32_t function = leaf < namer->frames.count ? namer->frames.at[leaf].function : 0;
 
+	if (leaf < namer->frames.count && namer->frames.at[leaf].is_nameless_jit)
+		namer->nameless_jit_weight += weight;
 	if (function && vec_extend(&namer->weights, function + 1))
 		namer->weights.at[function] += weight;
 }

@@ -26,7 +26,7 @@ static void on_arrival(void *context, struct task_record *record)
 		return;
 	if (record->kind == RECORD_FORK)
 		attach_saw_fork(&recorder->options->attach, record->tid);
-	if (record->kind == RECORD_MAP)
+	if (record->kind == RECORD_MAP && !(record->flags & PROF_TASK_DATA))
 		record->module = modules_of_map(&recorder->modules, record);
 	else if (record_starts_process(record) || record_is_exec(record))
 		scan_newcomer(&recorder->scan, record);
@@ -53,7 +53,8 @@ static void apply_task(struct recorder *recorder, struct task_record *record)
 		record->arguments = NULL;
 	struct thread *thread = tasks_apply(&recorder->tasks, record);
 
-	if (!thread) {
+	if (!thread || (record->kind == RECORD_MAP && recorder->options->capture.data_addresses &&
+			!data_apply(&recorder->data, thread->process, record))) {
 		recorder->journal.writer.out_of_memory = true;
 		return;
 	}
@@ -99,6 +100,32 @@ static struct thread *sampled_thread(struct recorder *recorder, const struct sam
 	return thread;
 }
 
+/* Code is listed before it runs, so a map that was polled after the sample's time is recent enough.
+ */
+static void update_jit(struct recorder *recorder, const struct sample *sample,
+		       struct process *process)
+{
+	const struct trace *trace = &recorder->trace;
+	bool wanted = false;
+
+	if (process->jit && (process->jit->behind || process->jit->polled_at > sample->time))
+		return;
+	for (size_t i = 0; i < trace->depth; i++)
+		wanted |= trace->frames[i].module->kind == PROF_MODULE_JIT;
+	if (!wanted)
+		return;
+	uint64_t now = capture_now(&recorder->capture);
+
+	if (!process->jit)
+		process->jit =
+			jit_create(&recorder->jits, process->pid, process->namespace_pid,
+				   process->began_at ? now - LESSER(process->began_at, now) : 0);
+	if (!process->jit)
+		return;
+	process->jit->polled_at = now;
+	jit_poll(process->jit, sample->tid);
+}
+
 static void on_sample(void *context, const struct sample *sample)
 {
 	struct recorder *recorder = context;
@@ -106,10 +133,15 @@ static void on_sample(void *context, const struct sample *sample)
 	if (!attach_admits_sample(&recorder->options->attach, sample))
 		return;
 	struct thread *thread = sampled_thread(recorder, sample);
+	struct datum datum = { 0 };
 
-	if (thread)
+	if (thread) {
 		unwind(&recorder->unwinder, sample, thread, &recorder->trace);
-	journal_sample(&recorder->journal, sample, thread, &recorder->trace);
+		update_jit(recorder, sample, thread->process);
+		if (recorder->options->capture.data_addresses)
+			datum = data_resolve(&recorder->data, thread->process, sample);
+	}
+	journal_sample(&recorder->journal, sample, thread, &recorder->trace, datum);
 }
 
 bool recorder_open(struct recorder *recorder, struct recorder_options *options,
@@ -137,8 +169,10 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 	    !modules_open(&recorder->modules,
 			  LESSER(recorder->descriptor_limit / 4, MOST_OPEN_MODULES),
 			  &recorder->notes, error) ||
+	    !data_open(&recorder->data, &recorder->modules, error) ||
 	    !kernel_open(&recorder->kernel, &recorder->modules, error))
 		return false;
+	recorder->jits.modules = &recorder->modules;
 	recorder->kernel.clock_offset = recorder->capture.clock_offset;
 	unwinder_init(&recorder->unwinder, &recorder->modules, &recorder->kernel,
 		      options->capture.stacks != STACKS_NONE);
@@ -146,7 +180,8 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 		.tasks = &recorder->tasks,
 		.order = &recorder->order,
 		.sink = { on_scanned, recorder },
-		.wants = options->with_arguments ? WANT_ARGUMENTS : 0,
+		.wants = (options->with_arguments ? WANT_ARGUMENTS : 0) |
+			 (options->capture.data_addresses ? WANT_DATA_MAPS : 0),
 		.possible = proc_is_ours(),
 		.whole_machine = options->whole_machine,
 	};
@@ -316,6 +351,27 @@ static void note_unsampled(struct recorder *recorder, uint32_t index, uint64_t c
 		  (counted - sampled) / (counted / 100));
 }
 
+static void note_jit_gaps(struct recorder *recorder)
+{
+	const struct event_tally *tally = &recorder->journal.events[0];
+	uint64_t nameless =
+		recorder->journal.namer.nameless_jit_weight / GREATER(tally->weight / 100, 1);
+
+	if (recorder->jits.malformed)
+		notes_add(
+			&recorder->notes, "a line is START SIZE NAME, with the numbers in hex",
+			"%" PRIu64
+			" malformed lines of JIT maps were skipped, the first from process %" PRId32,
+			recorder->jits.malformed, recorder->jits.malformed_pid);
+	if (nameless >= 10)
+		notes_add(&recorder->notes,
+			  "have it write /tmp/perf-PID.map: node --perf-basic-prof; "
+			  "for Java, jcmd PID Compiler.perfmap just before recording",
+			  "%" PRIu64
+			  "%% of the profile is in a program's JIT code that has no names",
+			  LESSER(nameless, 100));
+}
+
 static void note_gaps(struct recorder *recorder, const struct event_totals *totals)
 {
 	const struct capture_options *options = &recorder->options->capture;
@@ -333,6 +389,10 @@ static void note_gaps(struct recorder *recorder, const struct event_totals *tota
 				  "some virtual machines' PMUs never interrupt; use -e cpu-clock",
 				  "%s gave no sample", options->events[i].name);
 	}
+	if (options->data_addresses && !recorder->journal.last.data_address)
+		notes_add(&recorder->notes,
+			  "use -e page-faults, or a precise event of memory accesses",
+			  "--addr had no effect: no sample had a data address");
 	if (lost)
 		notes_add(
 			&recorder->notes,
@@ -370,6 +430,7 @@ bool recorder_finish(struct recorder *recorder, struct error *error)
 	capture_totals(&recorder->capture, totals);
 	journal_seal(&recorder->journal);
 	note_gaps(recorder, totals);
+	note_jit_gaps(recorder);
 	journal_seal(&recorder->journal);
 	write_tail(&recorder->journal, &recorder->capture, totals,
 		   GREATER(end, recorder->order.time));
@@ -389,6 +450,7 @@ void recorder_close(struct recorder *recorder)
 	if (!recorder->output.closing)
 		output_close(&recorder->output, &ignored);
 	journal_free(&recorder->journal);
+	unwinder_free(&recorder->unwinder);
 	scan_free(&recorder->scan);
 	tasks_free(&recorder->tasks);
 	kernel_close(&recorder->kernel);

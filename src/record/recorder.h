@@ -34,6 +34,8 @@ struct recorder {
 	struct order order;
 	struct modules modules;
 	struct kernel kernel;
+	struct jits jits;
+	struct data_space data;
 	struct tasks tasks;
 	struct scan scan;
 	struct unwinder unwinder;

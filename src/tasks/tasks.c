@@ -40,13 +40,22 @@ static void free_thread(struct tasks *tasks, struct thread *thread)
 	mem_free(thread);
 }
 
+static void drop_address_space(struct process *process)
+{
+	maps_drop(&process->maps);
+	maps_drop(&process->data_maps);
+	process->heap_floor = 0;
+	jit_release(process->jit);
+	process->jit = NULL;
+}
+
 static void free_process(struct tasks *tasks, struct process *process)
 {
 	for (struct thread *thread = process->threads, *next; thread; thread = next) {
 		next = thread->next;
 		free_thread(tasks, thread);
 	}
-	maps_drop(&process->maps);
+	drop_address_space(process);
 	mem_free(process->executable);
 	mem_free(process->cgroup);
 	mem_free(process->arguments);
@@ -121,6 +130,8 @@ static struct thread *apply_fork(struct tasks *tasks, const struct task_record *
 	const struct thread *creator =
 		fork->parent_tid > 0 ? find_task(&tasks->threads, fork->parent_tid) : NULL;
 
+	if (thread && record_starts_process(fork))
+		thread->process->began_at = fork->time;
 	if (!thread || !creator || creator == thread)
 		return thread;
 	if (creator->known == KNOWN_FULLY) {
@@ -133,6 +144,8 @@ static struct thread *apply_fork(struct tasks *tasks, const struct task_record *
 
 		process->parent_pid = parent->pid;
 		process->maps = maps_share(parent->maps);
+		process->data_maps = maps_share(parent->data_maps);
+		process->heap_floor = parent->heap_floor;
 		process->known = parent->known == KNOWN_FULLY ? KNOWN_FULLY : KNOWN_NOT;
 		set_text(&process->executable, parent->executable);
 		set_text(&process->cgroup, parent->cgroup);
@@ -142,7 +155,7 @@ static struct thread *apply_fork(struct tasks *tasks, const struct task_record *
 }
 
 /* The thread that execs takes the leader's number, and no exit tells that its own is free. */
-static void apply_exec(struct tasks *tasks, struct thread *leader)
+static void apply_exec(struct tasks *tasks, struct thread *leader, uint64_t time)
 {
 	struct process *process = leader->process;
 
@@ -152,7 +165,8 @@ static void apply_exec(struct tasks *tasks, struct thread *leader)
 			free_thread(tasks, thread);
 	}
 	leader->exited_at = 0;
-	maps_drop(&process->maps);
+	drop_address_space(process);
+	process->began_at = time;
 	set_text(&process->executable, NULL);
 	set_text(&process->arguments, NULL);
 	process->known = KNOWN_FULLY;
@@ -162,6 +176,8 @@ static void apply_exec(struct tasks *tasks, struct thread *leader)
 
 static bool apply_map(struct process *process, const struct task_record *map)
 {
+	if (map->flags & PROF_TASK_DATA)
+		return true;
 	if (!map->module)
 		return false;
 	/* The kernel maps the executable first. By now /proc might show a later one, or nothing. */
@@ -202,7 +218,7 @@ struct thread *tasks_apply(struct tasks *tasks, const struct task_record *record
 	switch (record->kind) {
 	case RECORD_COMM:
 		if (record_is_exec(record))
-			apply_exec(tasks, thread);
+			apply_exec(tasks, thread, record->time);
 		copy_text(thread->comm, COMM_SIZE, record->name);
 		thread->known = KNOWN_FULLY;
 		thread->row.epoch = 0;

@@ -5,6 +5,7 @@
 #ifndef PROF_TASKS_H
 #define PROF_TASKS_H
 
+#include "../modules/jit.h"
 #include "../modules/maps.h"
 
 enum knowledge {
@@ -24,7 +25,11 @@ enum exec_phase {
 struct process {
 	int32_t pid, parent_pid, namespace_pid;
 	char *executable, *cgroup, *arguments;
-	struct maps *maps;
+	struct maps *maps;	/* of code */
+	struct maps *data_maps; /* see data.h */
+	uint64_t heap_floor;	/* the end of the executable, until the heap has been seen */
+	struct jit *jit;	/* made by the first sample in generated code */
+	uint64_t began_at;	/* its fork or latest exec; 0 if that was not seen */
 	struct thread *threads;
 	enum knowledge known;
 	enum exec_phase exec;

@@ -18,7 +18,8 @@
 struct frame_key {
 	uint64_t address;
 	uint32_t module;
-	uint32_t flags; /* enum prof_frame_flag */
+	uint32_t flags;	  /* enum prof_frame_flag */
+	uint64_t variant; /* tells apart the generated code that has lain at one address */
 };
 
 struct stack_key {
