@@ -1,15 +1,8 @@
-/*
- * Runs the programs of a CIE and an FDE up to one address, and reduces that row to a rule.
- *
- * The address is known beforehand and the registers are not, so an expression is evaluated as soon
- * as it is met, to a term: a constant, a register plus a constant, or a load from there plus
- * another.
- */
+/* Runs the programs of a CIE and an FDE up to one address, and reduces that row to a rule. */
 #include "cfi_entry.h"
+#include "cfi_expression.h"
 
-#define CFI_MAX_STEPS (1 << 18) /* instructions and operations, for one rule */
 #define CFI_MAX_REMEMBERED 16
-#define CFI_MAX_TERMS 16
 #define CFI_MAX_OPERANDS 32 /* bytes of an instruction, without its expression */
 
 enum {
@@ -47,55 +40,6 @@ enum {
 	DW_CFA_restore = 0xc0,
 };
 
-enum {
-	DW_OP_deref = 0x06,
-	DW_OP_const1u = 0x08,
-	DW_OP_const1s,
-	DW_OP_const2u,
-	DW_OP_constu = 0x10,
-	DW_OP_consts,
-	DW_OP_dup,
-	DW_OP_drop,
-	DW_OP_over,
-	DW_OP_pick,
-	DW_OP_swap,
-	DW_OP_abs = 0x19,
-	DW_OP_and,
-	DW_OP_minus = 0x1c,
-	DW_OP_mul = 0x1e,
-	DW_OP_neg,
-	DW_OP_not,
-	DW_OP_or,
-	DW_OP_plus,
-	DW_OP_plus_uconst,
-	DW_OP_shl,
-	DW_OP_shr,
-	DW_OP_shra,
-	DW_OP_xor,
-	DW_OP_bra,
-	DW_OP_eq,
-	DW_OP_ge,
-	DW_OP_gt,
-	DW_OP_le,
-	DW_OP_lt,
-	DW_OP_ne,
-	DW_OP_skip,
-	DW_OP_lit0,
-	DW_OP_reg0 = 0x50,
-	DW_OP_breg0 = 0x70,
-	DW_OP_regx = 0x90,
-	DW_OP_bregx = 0x92,
-	DW_OP_nop = 0x96,
-};
-
-/* base + addend, or the word at (base + offset), plus addend. */
-struct cfi_term {
-	uint8_t base; /* REGISTER_ZERO in a constant; NO_REGISTER if it can't be expressed */
-	bool loaded;
-	int32_t offset;
-	uint64_t addend;
-};
-
 /* The columns that matter: the kept registers, and then these. */
 enum {
 	CFI_SLOT_PC = KEPT_REGISTERS,
@@ -111,233 +55,35 @@ struct cfi_row {
 };
 
 struct cfi_run {
+	struct cfi_scope scope;
 	const struct cfi_table *table;
 	const struct machine *machine;
-	uint64_t address, location;
-	uint32_t steps, remembered_count;
+	uint64_t location;
+	uint32_t remembered_count;
 	struct cfi_row row, initial;
 	struct cfi_window window; /* its cursor fails on anything malformed */
 	struct cfi_row remembered[CFI_MAX_REMEMBERED];
 };
 
-/* Expressions. */
-
-static int64_t cfi_signed(const struct cfi_run *run, uint64_t value)
-{
-	return run->machine->word_size == 4 ? (int32_t)value : (int64_t)value;
-}
-
-static struct cfi_term cfi_register_plus(const struct cfi_run *run, uint64_t number,
-					 uint64_t addend)
-{
-	bool is_pc = run->machine->link == NO_REGISTER && number == run->table->cie.return_column;
-
-	if (is_pc)
-		return (struct cfi_term){ .base = REGISTER_ZERO, .addend = run->address + addend };
-	return (struct cfi_term){ .base = number < REGISTER_PC ? (uint8_t)number : NO_REGISTER,
-				  .addend = addend };
-}
-
-/* A constant is no place: it would be an address in the file, not in the process. */
-static struct place cfi_place(const struct cfi_run *run, struct cfi_term term)
-{
-	unsigned base = term.base == REGISTER_ZERO ? NO_REGISTER : term.base;
-
-	if (!term.loaded)
-		return place_at(PLACE_VALUE, base, cfi_signed(run, term.addend));
-	return place_at(PLACE_SAVED, term.addend ? NO_REGISTER : base, term.offset);
-}
-
-static void cfi_load(const struct cfi_run *run, struct cfi_term *term)
-{
-	struct place address = cfi_place(run, *term);
-
-	*term = (struct cfi_term){ address.kind == PLACE_VALUE ? term->base : NO_REGISTER, true,
-				   address.offset, 0 };
-}
-
-/* Leaves `left OP right` in `left`; false if `op` is no such operation. */
-static bool cfi_combine(const struct cfi_run *run, unsigned op, struct cfi_term *left,
-			struct cfi_term right)
-{
-	if (op == DW_OP_plus && left->base == REGISTER_ZERO) {
-		right.addend += left->addend;
-		*left = right;
-		return true;
-	}
-	if (right.base != REGISTER_ZERO ||
-	    (left->base != REGISTER_ZERO && op != DW_OP_plus && op != DW_OP_minus))
-		left->base = NO_REGISTER;
-
-	int64_t a = cfi_signed(run, left->addend), b = cfi_signed(run, right.addend);
-	uint64_t *result = &left->addend;
-	unsigned shift = (unsigned)LESSER((uint64_t)b, 63);
-
-	if (op >= DW_OP_eq && op <= DW_OP_ne) {
-		/* A bit each for less, equal and greater. */
-		static const uint8_t holds_if[] = { 2, 6, 4, 3, 1, 5 };
-
-		*result = holds_if[op - DW_OP_eq] >> ((a >= b) + (a > b)) & 1;
-	} else if (op == DW_OP_plus) {
-		*result += right.addend;
-	} else if (op == DW_OP_minus) {
-		*result -= right.addend;
-	} else if (op == DW_OP_mul) {
-		*result *= right.addend;
-	} else if (op == DW_OP_and) {
-		*result &= right.addend;
-	} else if (op == DW_OP_or) {
-		*result |= right.addend;
-	} else if (op == DW_OP_xor) {
-		*result ^= right.addend;
-	} else if (op == DW_OP_shl) {
-		*result <<= shift;
-	} else if (op == DW_OP_shr) {
-		*result = (run->machine->word_size == 4 ? (uint32_t)a : (uint64_t)a) >> shift;
-	} else if (op == DW_OP_shra) {
-		*result = (uint64_t)(a >> shift);
-	} else {
-		return false;
-	}
-	return true;
-}
-
-/* The value of an operation that pushes one and needs none; false for any other. */
-static bool cfi_take_term(const struct cfi_run *run, struct cursor *in, unsigned op,
-			  struct cfi_term *term)
-{
-	*term = (struct cfi_term){ .base = REGISTER_ZERO };
-	if (op >= DW_OP_lit0 && op < DW_OP_reg0) {
-		term->addend = op - DW_OP_lit0;
-	} else if (op == DW_OP_const1u || op == DW_OP_const1s) {
-		term->addend = cursor_u8(in);
-		if (op == DW_OP_const1s)
-			term->addend = (term->addend ^ 0x80) - 0x80;
-	} else if (op >= DW_OP_const2u && op <= DW_OP_consts) {
-		/* They come in pairs, of which the second is signed. */
-		unsigned size = op >= DW_OP_constu ? POINTER_VARINT
-						   : POINTER_2_BYTES + (op - DW_OP_const2u) / 2;
-
-		term->addend = cfi_take_number(in, size + op % 2 * POINTER_SIGNED, false);
-	} else if ((op >= DW_OP_breg0 && op < DW_OP_regx) || op == DW_OP_bregx) {
-		uint64_t number = op == DW_OP_bregx ? cursor_varint(in) : op - DW_OP_breg0;
-
-		*term = cfi_register_plus(run, number, (uint64_t)cursor_signed_varint(in));
-	} else {
-		return false;
-	}
-	return true;
-}
-
-struct cfi_stack {
-	struct cursor whole, in;
-	size_t count;
-	struct cfi_term terms[CFI_MAX_TERMS];
-};
-
-static struct cfi_term *cfi_peek(struct cfi_stack *stack, size_t depth)
-{
-	if (depth < stack->count)
-		return &stack->terms[stack->count - 1 - depth];
-	cursor_fail(&stack->in);
-	return stack->terms;
-}
-
-static struct cfi_term cfi_pop(struct cfi_stack *stack)
-{
-	struct cfi_term term = *cfi_peek(stack, 0);
-
-	stack->count -= stack->count > 0;
-	return term;
-}
-
-static bool cfi_branch(const struct cfi_run *run, struct cfi_stack *stack, unsigned op)
-{
-	int16_t distance = (int16_t)cursor_u16(&stack->in);
-	struct cfi_term condition = { .base = REGISTER_ZERO, .addend = 1 };
-
-	if (op == DW_OP_bra)
-		condition = cfi_pop(stack);
-	if (cfi_signed(run, condition.addend) && !stack->in.failed) {
-		size_t target = stack->whole.left - stack->in.left + (size_t)distance;
-
-		stack->in = stack->whole;
-		cursor_bytes(&stack->in, target);
-	}
-	return condition.base == REGISTER_ZERO;
-}
-
-/* False if the expression can't be followed any further. */
-static bool cfi_operate(const struct cfi_run *run, struct cfi_stack *stack)
-{
-	struct cursor *in = &stack->in;
-	unsigned op = cursor_u8(in);
-	struct cfi_term term;
-
-	if (op == DW_OP_nop)
-		return true;
-	if (op == DW_OP_skip || op == DW_OP_bra)
-		return cfi_branch(run, stack, op);
-	if (cfi_take_term(run, in, op, &term)) {
-		/* It is pushed below. */
-	} else if (op == DW_OP_dup || op == DW_OP_over || op == DW_OP_pick) {
-		term = *cfi_peek(stack, op == DW_OP_pick ? cursor_u8(in) : op == DW_OP_over);
-	} else if (op < DW_OP_deref || op > DW_OP_ne || op == DW_OP_abs) {
-		return false;
-	} else {
-		term = cfi_pop(stack);
-		if (op == DW_OP_drop)
-			return true;
-		if (op == DW_OP_deref) {
-			cfi_load(run, &term);
-		} else if (op == DW_OP_plus_uconst) {
-			term.addend += cursor_varint(in);
-		} else if (op == DW_OP_neg || op == DW_OP_not) {
-			term.addend = ~term.addend + (op == DW_OP_neg);
-			if (term.base != REGISTER_ZERO)
-				term.base = NO_REGISTER;
-		} else if (op == DW_OP_swap) {
-			struct cfi_term top = term, *below = cfi_peek(stack, 0);
-
-			term = *below;
-			*below = top;
-		} else {
-			return cfi_combine(run, op, cfi_peek(stack, 0), term);
-		}
-	}
-	if (stack->count == CFI_MAX_TERMS)
-		return false;
-	stack->terms[stack->count++] = term;
-	return true;
-}
-
-/* Steps over an expression and gives its value. That of a register starts with the CFA pushed. */
+/* Steps over an expression, and gives its value. */
 static struct cfi_term cfi_take_expression(struct cfi_run *run, uint64_t end, bool of_register)
 {
 	struct cfi_window *window = &run->window;
-	struct cfi_stack stack = { .count = of_register, .terms[0].base = REGISTER_CFA };
+	struct cfi_term value = { .base = NO_REGISTER };
 	uint64_t size = cursor_varint(&window->in), start = cfi_window_offset(window);
-	bool followed = size <= sizeof(window->bytes);
+	bool sound = !window->in.failed && size <= end - start;
 
-	if (window->in.failed || size > end - start) {
-		cursor_fail(&window->in);
-		return stack.terms[0];
+	if (sound && size <= sizeof(window->bytes)) {
+		cfi_window_move(window, run->table, start, start + size);
+		sound = cfi_compute(&run->scope, window->in, of_register, &value);
 	}
-	cfi_window_move(window, run->table, start, start + size);
-	stack.whole = stack.in = window->in;
-	while (followed && stack.in.left && ++run->steps < CFI_MAX_STEPS)
-		followed = cfi_operate(run, &stack);
-	struct cfi_term value =
-		followed ? cfi_pop(&stack) : (struct cfi_term){ .base = NO_REGISTER };
-
-	cfi_window_move(window, run->table, start + size, end);
-	if (stack.in.failed || run->steps >= CFI_MAX_STEPS)
+	run->scope.steps += 8; /* for moving the window */
+	if (sound)
+		cfi_window_move(window, run->table, start + size, end);
+	else
 		cursor_fail(&window->in);
-	run->steps += 8; /* for moving the window */
 	return value;
 }
-
-/* Programs. */
 
 /* Gives a column a place or, with NULL, the one that the CIE gave it. */
 static void cfi_set_column(struct cfi_run *run, uint64_t column, const struct place *place)
@@ -374,7 +120,7 @@ static void cfi_define_column(struct cfi_run *run, unsigned op, uint64_t column,
 		place = (struct place){ .kind = PLACE_LOST, .base = NO_REGISTER };
 	} else if (op != DW_CFA_same_value && op != DW_CFA_restore_extended) {
 		if (op == DW_CFA_register)
-			term = cfi_register_plus(run, cursor_varint(&run->window.in), 0);
+			term = cfi_register_plus(&run->scope, cursor_varint(&run->window.in), 0);
 		else if (op == DW_CFA_expression || op == DW_CFA_val_expression)
 			term = cfi_take_expression(run, end, true);
 		else
@@ -383,8 +129,8 @@ static void cfi_define_column(struct cfi_run *run, unsigned op, uint64_t column,
 		if (op == DW_CFA_GNU_negative_offset_extended)
 			term.addend = -term.addend;
 		if (is_address)
-			cfi_load(run, &term);
-		place = cfi_place(run, term);
+			cfi_load(&run->scope, &term);
+		place = cfi_place(&run->scope, term);
 	}
 	cfi_set_column(run, column, op == DW_CFA_restore_extended ? NULL : &place);
 }
@@ -395,7 +141,7 @@ static void cfi_define_cfa(struct cfi_run *run, unsigned op)
 	struct cfi_row *row = &run->row;
 
 	if (op != DW_CFA_def_cfa_offset && op != DW_CFA_def_cfa_offset_sf)
-		row->cfa = cfi_register_plus(run, cursor_varint(in), 0);
+		row->cfa = cfi_register_plus(&run->scope, cursor_varint(in), 0);
 	if (op == DW_CFA_def_cfa || op == DW_CFA_def_cfa_offset)
 		row->cfa_offset = cursor_varint(in);
 	else if (op != DW_CFA_def_cfa_register)
@@ -489,8 +235,8 @@ static bool cfi_run_program(struct cfi_run *run, const struct cfi_span *program)
 	struct cfi_window *window = &run->window;
 
 	cfi_window_move(window, run->table, program->start, program->end);
-	while (window->in.left && run->location <= run->address) {
-		if (++run->steps >= CFI_MAX_STEPS)
+	while (window->in.left && run->location <= run->scope.address) {
+		if (++run->scope.steps >= CFI_MAX_STEPS)
 			return false;
 		cfi_execute(run, program->end);
 		if (!window->in.failed && window->in.left < CFI_MAX_OPERANDS &&
@@ -525,12 +271,12 @@ static struct rule cfi_reduce(struct cfi_run *run)
 	if (pc->base == NO_REGISTER)
 		return (struct rule){ .kind = RULE_ENTRY };
 	if (pc->kind == PLACE_SAME)
-		*pc = cfi_place(run, cfi_register_plus(run, cie->return_column, 0));
-	if (cfa.loaded && cfi_signed(run, cfa.addend) == (int16_t)cfa.addend) {
+		*pc = cfi_place(&run->scope, cfi_register_plus(&run->scope, cie->return_column, 0));
+	if (cfa.loaded && cfi_signed(&run->scope, cfa.addend) == (int16_t)cfa.addend) {
 		rule.cfa_addend = (int16_t)cfa.addend;
 		cfa.addend = 0;
 	}
-	rule.cfa = cfi_place(run, cfa);
+	rule.cfa = cfi_place(&run->scope, cfa);
 
 	bool sp_is_cfa = sp->kind == PLACE_SAME ||
 			 (sp->kind == PLACE_VALUE && sp->base == REGISTER_CFA && !sp->offset);
@@ -554,7 +300,11 @@ struct rule cfi_evaluate(const struct cfi_table *table, const struct fde *fde,
 {
 	struct cfi_run run = { .table = table,
 			       .machine = machine,
-			       .address = address,
+			       .scope = { .address = address,
+					  .narrow = machine->word_size == 4,
+					  .pc_column = machine->link == NO_REGISTER
+							       ? table->cie.return_column
+							       : UINT64_MAX },
 			       .location = fde->code.start,
 			       .row.cfa.base = NO_REGISTER };
 	bool sound = cfi_run_program(&run, &table->cie.program);

@@ -1,0 +1,243 @@
+#include "cfi_expression.h"
+
+#include "cfi_entry.h"
+
+#define CFI_MAX_TERMS 16
+
+enum {
+	DW_OP_deref = 0x06,
+	DW_OP_const1u = 0x08,
+	DW_OP_const1s,
+	DW_OP_const2u,
+	DW_OP_constu = 0x10,
+	DW_OP_consts,
+	DW_OP_dup,
+	DW_OP_drop,
+	DW_OP_over,
+	DW_OP_pick,
+	DW_OP_swap,
+	DW_OP_abs = 0x19,
+	DW_OP_and,
+	DW_OP_minus = 0x1c,
+	DW_OP_mul = 0x1e,
+	DW_OP_neg,
+	DW_OP_not,
+	DW_OP_or,
+	DW_OP_plus,
+	DW_OP_plus_uconst,
+	DW_OP_shl,
+	DW_OP_shr,
+	DW_OP_shra,
+	DW_OP_xor,
+	DW_OP_bra,
+	DW_OP_eq,
+	DW_OP_ge,
+	DW_OP_gt,
+	DW_OP_le,
+	DW_OP_lt,
+	DW_OP_ne,
+	DW_OP_skip,
+	DW_OP_lit0,
+	DW_OP_reg0 = 0x50,
+	DW_OP_breg0 = 0x70,
+	DW_OP_regx = 0x90,
+	DW_OP_bregx = 0x92,
+	DW_OP_nop = 0x96,
+};
+
+struct cfi_term cfi_register_plus(const struct cfi_scope *scope, uint64_t number, uint64_t addend)
+{
+	if (number == scope->pc_column)
+		return (struct cfi_term){ .base = REGISTER_ZERO,
+					  .addend = scope->address + addend };
+	return (struct cfi_term){ .base = number < REGISTER_PC ? (uint8_t)number : NO_REGISTER,
+				  .addend = addend };
+}
+
+struct place cfi_place(const struct cfi_scope *scope, struct cfi_term term)
+{
+	unsigned base = term.base == REGISTER_ZERO ? NO_REGISTER : term.base;
+
+	if (!term.loaded)
+		return place_at(PLACE_VALUE, base, cfi_signed(scope, term.addend));
+	return place_at(PLACE_SAVED, term.addend ? NO_REGISTER : base, term.offset);
+}
+
+void cfi_load(const struct cfi_scope *scope, struct cfi_term *term)
+{
+	struct place address = cfi_place(scope, *term);
+
+	*term = (struct cfi_term){ address.kind == PLACE_VALUE ? term->base : NO_REGISTER, true,
+				   address.offset, 0 };
+}
+
+/* Leaves `left OP right` in `left`; false if `op` is no such operation. */
+static bool cfi_combine(const struct cfi_scope *scope, unsigned op, struct cfi_term *left,
+			struct cfi_term right)
+{
+	if (op == DW_OP_plus && left->base == REGISTER_ZERO) {
+		right.addend += left->addend;
+		*left = right;
+		return true;
+	}
+	if (right.base != REGISTER_ZERO ||
+	    (left->base != REGISTER_ZERO && op != DW_OP_plus && op != DW_OP_minus))
+		left->base = NO_REGISTER;
+
+	int64_t a = cfi_signed(scope, left->addend), b = cfi_signed(scope, right.addend);
+	uint64_t *result = &left->addend;
+	unsigned shift = (unsigned)LESSER((uint64_t)b, 63);
+
+	if (op >= DW_OP_eq && op <= DW_OP_ne) {
+		/* A bit each for less, equal and greater. */
+		static const uint8_t holds_if[] = { 2, 6, 4, 3, 1, 5 };
+
+		*result = holds_if[op - DW_OP_eq] >> ((a >= b) + (a > b)) & 1;
+	} else if (op == DW_OP_plus) {
+		*result += right.addend;
+	} else if (op == DW_OP_minus) {
+		*result -= right.addend;
+	} else if (op == DW_OP_mul) {
+		*result *= right.addend;
+	} else if (op == DW_OP_and) {
+		*result &= right.addend;
+	} else if (op == DW_OP_or) {
+		*result |= right.addend;
+	} else if (op == DW_OP_xor) {
+		*result ^= right.addend;
+	} else if (op == DW_OP_shl) {
+		*result <<= shift;
+	} else if (op == DW_OP_shr) {
+		*result = (scope->narrow ? (uint32_t)a : (uint64_t)a) >> shift;
+	} else if (op == DW_OP_shra) {
+		*result = (uint64_t)(a >> shift);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+/* The value of an operation that pushes one and needs none; false for any other. */
+static bool cfi_take_term(const struct cfi_scope *scope, struct cursor *in, unsigned op,
+			  struct cfi_term *term)
+{
+	*term = (struct cfi_term){ .base = REGISTER_ZERO };
+	if (op >= DW_OP_lit0 && op < DW_OP_reg0) {
+		term->addend = op - DW_OP_lit0;
+	} else if (op == DW_OP_const1u || op == DW_OP_const1s) {
+		term->addend = cursor_u8(in);
+		if (op == DW_OP_const1s)
+			term->addend = (term->addend ^ 0x80) - 0x80;
+	} else if (op >= DW_OP_const2u && op <= DW_OP_consts) {
+		/* They come in pairs, of which the second is signed. */
+		unsigned size = op >= DW_OP_constu ? POINTER_VARINT
+						   : POINTER_2_BYTES + (op - DW_OP_const2u) / 2;
+
+		term->addend = cfi_take_number(in, size + op % 2 * POINTER_SIGNED, false);
+	} else if ((op >= DW_OP_breg0 && op < DW_OP_regx) || op == DW_OP_bregx) {
+		uint64_t number = op == DW_OP_bregx ? cursor_varint(in) : op - DW_OP_breg0;
+
+		*term = cfi_register_plus(scope, number, (uint64_t)cursor_signed_varint(in));
+	} else {
+		return false;
+	}
+	return true;
+}
+
+struct cfi_stack {
+	struct cursor whole, in;
+	size_t count;
+	struct cfi_term terms[CFI_MAX_TERMS];
+};
+
+static struct cfi_term *cfi_peek(struct cfi_stack *stack, size_t depth)
+{
+	if (depth < stack->count)
+		return &stack->terms[stack->count - 1 - depth];
+	cursor_fail(&stack->in);
+	return stack->terms;
+}
+
+static struct cfi_term cfi_pop(struct cfi_stack *stack)
+{
+	struct cfi_term term = *cfi_peek(stack, 0);
+
+	stack->count -= stack->count > 0;
+	return term;
+}
+
+static bool cfi_branch(const struct cfi_scope *scope, struct cfi_stack *stack, unsigned op)
+{
+	int16_t distance = (int16_t)cursor_u16(&stack->in);
+	struct cfi_term condition = { .base = REGISTER_ZERO, .addend = 1 };
+
+	if (op == DW_OP_bra)
+		condition = cfi_pop(stack);
+	if (cfi_signed(scope, condition.addend) && !stack->in.failed) {
+		size_t target = stack->whole.left - stack->in.left + (size_t)distance;
+
+		stack->in = stack->whole;
+		cursor_bytes(&stack->in, target);
+	}
+	return condition.base == REGISTER_ZERO;
+}
+
+/* False if the expression can't be followed any further. */
+static bool cfi_operate(const struct cfi_scope *scope, struct cfi_stack *stack)
+{
+	struct cursor *in = &stack->in;
+	unsigned op = cursor_u8(in);
+	struct cfi_term term;
+
+	if (op == DW_OP_nop)
+		return true;
+	if (op == DW_OP_skip || op == DW_OP_bra)
+		return cfi_branch(scope, stack, op);
+	if (cfi_take_term(scope, in, op, &term)) {
+		/* It is pushed below. */
+	} else if (op == DW_OP_dup || op == DW_OP_over || op == DW_OP_pick) {
+		term = *cfi_peek(stack, op == DW_OP_pick ? cursor_u8(in) : op == DW_OP_over);
+	} else if (op < DW_OP_deref || op > DW_OP_ne || op == DW_OP_abs) {
+		return false;
+	} else {
+		term = cfi_pop(stack);
+		if (op == DW_OP_drop)
+			return true;
+		if (op == DW_OP_deref) {
+			cfi_load(scope, &term);
+		} else if (op == DW_OP_plus_uconst) {
+			term.addend += cursor_varint(in);
+		} else if (op == DW_OP_neg || op == DW_OP_not) {
+			term.addend = ~term.addend + (op == DW_OP_neg);
+			if (term.base != REGISTER_ZERO)
+				term.base = NO_REGISTER;
+		} else if (op == DW_OP_swap) {
+			struct cfi_term top = term, *below = cfi_peek(stack, 0);
+
+			term = *below;
+			*below = top;
+		} else {
+			return cfi_combine(scope, op, cfi_peek(stack, 0), term);
+		}
+	}
+	if (stack->count == CFI_MAX_TERMS)
+		return false;
+	stack->terms[stack->count++] = term;
+	return true;
+}
+
+bool cfi_compute(struct cfi_scope *scope, struct cursor code, bool of_register,
+		 struct cfi_term *value)
+{
+	struct cfi_stack stack = { .count = of_register, .terms[0].base = REGISTER_CFA };
+	bool followed = true;
+
+	stack.whole = stack.in = code;
+	while (followed && stack.in.left) {
+		if (++scope->steps >= CFI_MAX_STEPS)
+			return false;
+		followed = cfi_operate(scope, &stack);
+	}
+	*value = followed ? cfi_pop(&stack) : (struct cfi_term){ .base = NO_REGISTER };
+	return !stack.in.failed;
+}

@@ -1,0 +1,42 @@
+/*
+ * DWARF expressions, for the cfi*.c files only. A rule is for one address but for any values of the
+ * registers, so the pc is a constant and the registers stay symbols.
+ */
+#ifndef PROF_CFI_EXPRESSION_H
+#define PROF_CFI_EXPRESSION_H
+
+#include "../arch/rule.h"
+#include "../base/cursor.h"
+
+#define CFI_MAX_STEPS (1 << 17) /* instructions and operations, for one rule */
+
+/* base + addend, or the word at (base + offset), plus addend. */
+struct cfi_term {
+	uint8_t base; /* REGISTER_ZERO in a constant; NO_REGISTER if it can't be expressed */
+	bool loaded;
+	int32_t offset;
+	uint64_t addend;
+};
+
+struct cfi_scope {
+	uint64_t address;
+	uint64_t pc_column; /* the register that holds `address`, or UINT64_MAX */
+	uint32_t steps;
+	bool narrow; /* a word has 32 bits */
+};
+
+static inline int64_t cfi_signed(const struct cfi_scope *scope, uint64_t value)
+{
+	return scope->narrow ? (int32_t)value : (int64_t)value;
+}
+
+struct cfi_term cfi_register_plus(const struct cfi_scope *scope, uint64_t number, uint64_t addend);
+/* Replaces an address by the word that is there. */
+void cfi_load(const struct cfi_scope *scope, struct cfi_term *term);
+/* A constant is PLACE_LOST: it would be an address in the file, not in the process. */
+struct place cfi_place(const struct cfi_scope *scope, struct cfi_term term);
+/* False if `code` is malformed. That of a register starts with the CFA on the stack. */
+bool cfi_compute(struct cfi_scope *scope, struct cursor code, bool of_register,
+		 struct cfi_term *value);
+
+#endif
