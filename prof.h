@@ -41,6 +41,7 @@ extern "C" {
 #define PROF_MAX_ROWS (1 << 20)	       /* rows of one table in one block */
 #define PROF_MAX_ID (1 << 24)	       /* ids of one table in one epoch */
 #define PROF_MAX_TEXT 4095	       /* bytes of a string */
+#define PROF_MAX_NAME 16383	       /* bytes of a demangled name; a longer one stays mangled */
 #define PROF_MAX_DEPTH 1024	       /* frames of a stack */
 #define PROF_MAX_EVENTS 64
 #define PROF_MAX_CPUS 8192
@@ -74,8 +75,9 @@ struct prof_frame {
 	const struct prof_module *module;
 	uint64_t address; /* in the ELF file; in the kernel and in JIT code, at run time */
 	uint64_t start;	  /* of the function where that is known, else the address */
-	const char *func; /* libfoo.so+0x1a00 where the code has no name; never NULL */
+	const char *func; /* demangled; libfoo.so+0x1a00 where the code has no name; never NULL */
 	bool named;
+	const char *symbol; /* as the target had it; the same pointer as `func` unless mangled */
 };
 
 /* A stack is a list from the leaf to the root. Equal stacks are the same object. */
@@ -222,6 +224,13 @@ struct prof_record {
 		uint64_t start, size, offset;	/* PROF_MAP */
 		const struct prof_process *process; /* PROF_PROCESS */
 	} task;
+
+	/*
+	 * Samples recorded with --addr: what was touched, or NULL, and its run-time address. The
+	 * frame's `func` is a variable, a file's base name, or a region such as [heap].
+	 */
+	const struct prof_frame *data;
+	uint64_t data_address;
 };
 
 struct prof_reader;
@@ -231,6 +240,8 @@ struct prof_reader;
  * take the NULL that this returns without memory.
  */
 struct prof_reader *prof_open(const char *path);
+/* Before the first prof_next(): makes `func` a whole signature, not just the qualified name. */
+void prof_use_full_names(struct prof_reader *reader);
 /* NULL at the end, or on an error. Damage is no error: see struct prof_info. */
 const struct prof_record *prof_next(struct prof_reader *reader);
 /* The recording that the last record belongs to; NULL before the first. */

@@ -1,6 +1,7 @@
 #include "readers.h"
 
 #include "../base/parse.h"
+#include "../view/choose.h"
 #include "../view/info.h"
 #include "../view/report.h"
 #include "../view/script.h"
@@ -10,13 +11,15 @@
 #include <unistd.h>
 
 #define DEFAULT_PERCENT_LIMIT 0.5
+#define DEFAULT_CALLERS_LIMIT 2 /* in percent of the function's own total */
 
 /* One run of a command. */
 struct reading {
 	VEC(const char *) files;
-	bool json, tasks;
+	bool json, tasks, full_names;
 	struct report_layout layout;
-	bool limited; /* the user chose the report's rows */
+	bool limited;	    /* the user chose the report's rows */
+	const char *callee; /* of --callers */
 
 	/* Takes each record; false without memory. */
 	bool (*take)(struct reading *reading, const struct prof_info *info,
@@ -52,6 +55,25 @@ static bool reading_set_tasks(void *settings, const char *value, struct error *e
 {
 	(void)value, (void)error;
 	((struct reading *)settings)->tasks = true;
+	return true;
+}
+
+static bool reading_set_full_names(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	((struct reading *)settings)->full_names = true;
+	return true;
+}
+
+/* Takes --tree, which has no value, and --callers. */
+static bool reading_set_shape(void *settings, const char *value, struct error *error)
+{
+	struct reading *reading = settings;
+
+	if (reading->layout.shape != TALLY_FLAT)
+		return fail(error, "a report takes only one --tree or --callers");
+	reading->layout.shape = value ? TALLY_CALLERS : TALLY_CALLEES;
+	reading->callee = value;
 	return true;
 }
 
@@ -155,6 +177,8 @@ static int reading_read_file(struct reading *reading, const char *path)
 	struct error error;
 	int status = EXIT_DONE;
 
+	if (reading->full_names)
+		prof_use_full_names(reader);
 	reading->file = strcmp(path, "-") == 0 ? "standard input" : path;
 	while (status == EXIT_DONE && !ferror(stdout) && (record = prof_next(reader))) {
 		reading->recordings += record->kind == PROF_START;
@@ -209,24 +233,42 @@ static bool report_take(struct reading *reading, const struct prof_info *info,
 	return profile_add(&reading->profile, info, record);
 }
 
+static bool report_show(struct reading *reading, struct error *error)
+{
+	struct profile *profile = &reading->profile;
+
+	if (profile->cells.count && profile->keys & 1U << KEY_DATA && !profile->has_data) {
+		fail(error, "can't sort by data: no sample has a data address");
+		return advise(error,
+			      "record with --addr, such as: prof -e page-faults --addr -- CMD");
+	}
+	if (reading->layout.shape != TALLY_FLAT && !profile->has_stacks) {
+		fail(error, "can't show calls: no stacks were recorded");
+		return advise(error, "record with --stacks auto");
+	}
+	if (reading->callee && !choose_functions(profile, reading->callee, error))
+		return false;
+	return report_print(stdout, profile, &reading->layout) || fail_memory(error);
+}
+
 static int report_run(const struct command *command, char **words)
 {
 	struct reading reading = { .take = report_take, .layout.row_limit = UINT64_MAX };
 	struct error error;
 	int status;
 
-	report_sort_by(&reading.layout, "sym,dso", &error);
 	if (!command_parse(command, words, &reading, &status))
 		return reading_finish(&reading, status);
+	report_complete_columns(&reading.layout);
 	reading.layout.json = reading.json;
+	reading.layout.limit_is_relative = reading.callee && !reading.limited;
 	if (!reading.limited && !reading.json)
-		reading.layout.percent_limit = DEFAULT_PERCENT_LIMIT;
+		reading.layout.percent_limit =
+			reading.callee ? DEFAULT_CALLERS_LIMIT : DEFAULT_PERCENT_LIMIT;
 	profile_init(&reading.profile, reading.layout.keys);
 	status = reading_read_files(&reading);
-	if (status == EXIT_DONE && !report_print(stdout, &reading.profile, &reading.layout)) {
-		fail_memory(&error);
+	if (status == EXIT_DONE && !report_show(&reading, &error))
 		status = print_error(&error, EXIT_FAILED);
-	}
 	return reading_finish(&reading, status);
 }
 
@@ -287,12 +329,16 @@ static int info_run(const struct command *command, char **words)
 static const struct option_spec reading_options[] = {
 	{ 'i', "input", "FILE", "the same as FILE (prof.data; - is standard input)",
 	  reading_add_file },
+	{ 0, "full-names", NULL, "show C++ and Rust names with their whole signatures",
+	  reading_set_full_names },
 	{ 0, "json", NULL, "print JSON", reading_set_json },
 	{ 0 },
 };
 
 static const struct option_spec report_options[] = {
-	{ 's', "sort", "KEY[,..]", "a row for each comm, pid, tid, cpu, dso, sym (sym,dso)",
+	{ 0, "tree", NULL, "show the calls from the top down", reading_set_shape },
+	{ 0, "callers", "FUNC", "show the calls that lead to FUNC", reading_set_shape },
+	{ 's', "sort", "KEY[,..]", "by comm, pid, tid, cpu, dso, sym, data (sym,dso)",
 	  reading_set_sort },
 	{ 0, "percent-limit", "N", "leave out rows with a total under N% (0.5)",
 	  reading_set_percent },
@@ -317,7 +363,7 @@ static const struct option_spec info_options[] = {
 const struct command report_command = {
 	.name = "report",
 	.synopsis = "[options] [FILE..]",
-	.summary = "Show where the time went, in one table for each event.",
+	.summary = "Show where the time went, in one table or call tree for each event.",
 	.options = { report_options, reading_options },
 	.operand = reading_add_file,
 	.run = report_run,

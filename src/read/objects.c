@@ -1,5 +1,7 @@
 #include "objects.h"
 
+#include "demangle.h"
+
 #include <stdio.h>
 
 #define OBJECTS_PER_PAGE 64
@@ -10,13 +12,14 @@
 struct stored_string {
 	uint32_t id;
 	const char *text;
+	const char *func; /* the text demangled, once a symbol has asked */
 };
 
 struct stored_symbol {
 	uint32_t id;
 	bool named;
 	const struct prof_module *module;
-	const char *func;
+	const char *func, *mangled;
 	uint64_t start;
 };
 
@@ -33,7 +36,9 @@ static const uint8_t object_sizes[SAMPLES] = {
 };
 
 static const struct prof_module damaged_module = { .path = DAMAGED_NAME };
-static const struct prof_frame damaged_frame = { .module = &damaged_module, .func = DAMAGED_NAME };
+static const struct prof_frame damaged_frame = { .module = &damaged_module,
+						 .func = DAMAGED_NAME,
+						 .symbol = DAMAGED_NAME };
 static const struct stored_stack damaged_stack = { { .depth = 1, .frame = &damaged_frame }, true };
 /* Not 0, which is the idle task. */
 static const struct prof_process damaged_process = { .pid = -1 };
@@ -106,6 +111,11 @@ const char *objects_text(const struct objects *objects, uint64_t id, const char 
 	return string ? string->text : id ? DAMAGED_NAME : otherwise;
 }
 
+const struct prof_frame *objects_frame(const struct objects *objects, uint64_t id)
+{
+	return objects_find(objects, FRAMES, id, &damaged_frame);
+}
+
 const struct prof_stack *objects_stack(const struct objects *objects, uint64_t id, bool *damaged)
 {
 	const struct stored_stack *stored = objects_find(objects, STACKS, id, &damaged_stack);
@@ -148,15 +158,31 @@ static void read_module_row(const struct objects *objects, const struct rows *ro
 	module->build_id = build_id ? build_id->text : NULL;
 }
 
+/* NULL without memory. */
+static const char *objects_demangle(struct objects *objects, uint32_t string_id)
+{
+	struct stored_string *string = objects_place(objects, STRINGS, string_id);
+	enum demangle_style style = objects->full_names ? DEMANGLE_FULL : DEMANGLE_SHORT;
+	char name[PROF_MAX_NAME + 1];
+
+	if (string && !string->func)
+		string->func = demangle(string->text, style, name, sizeof(name))
+				       ? objects_copy_text(objects, name)
+				       : string->text;
+	return string ? string->func : NULL;
+}
+
 static bool read_symbol_row(struct objects *objects, const struct rows *row,
 			    struct stored_symbol *symbol)
 {
 	symbol->module = objects_find(objects, MODULES, row->cells[SYMBOL_MODULE], &damaged_module);
 	symbol->start = row->cells[SYMBOL_START];
 	symbol->named = objects_find(objects, STRINGS, row->cells[SYMBOL_NAME], NULL) != NULL;
-	symbol->func = objects_text(objects, row->cells[SYMBOL_NAME], NULL);
-	if (!symbol->func)
-		symbol->func = objects_name_address(objects, symbol->module, symbol->start);
+	symbol->mangled = objects_text(objects, row->cells[SYMBOL_NAME], NULL);
+	if (!symbol->mangled)
+		symbol->mangled = objects_name_address(objects, symbol->module, symbol->start);
+	symbol->func = symbol->named ? objects_demangle(objects, (uint32_t)row->cells[SYMBOL_NAME])
+				     : symbol->mangled;
 	return symbol->func != NULL;
 }
 
@@ -171,6 +197,7 @@ static bool read_frame_row(struct objects *objects, const struct rows *row,
 		frame->start = symbol->start;
 		frame->address = symbol->start + row->cells[FRAME_ADDRESS];
 		frame->func = symbol->func;
+		frame->symbol = symbol->mangled;
 		frame->named = symbol->named;
 	} else if (row->cells[FRAME_SYMBOL]) {
 		*frame = damaged_frame; /* the address counts from a start that is lost */
@@ -178,7 +205,11 @@ static bool read_frame_row(struct objects *objects, const struct rows *row,
 		frame->module =
 			objects_find(objects, MODULES, row->cells[FRAME_MODULE], &damaged_module);
 		frame->start = frame->address = row->cells[FRAME_ADDRESS];
-		frame->func = objects_name_address(objects, frame->module, frame->address);
+		frame->func =
+			row->cells[FRAME_FLAGS] & PROF_FRAME_DATA
+				? base_name(frame->module->path)
+				: objects_name_address(objects, frame->module, frame->address);
+		frame->symbol = frame->func;
 	}
 	frame->flags = (unsigned)row->cells[FRAME_FLAGS];
 	return frame->func != NULL;
@@ -190,7 +221,7 @@ static bool read_stack_row(const struct objects *objects, const struct rows *row
 	struct prof_stack *stack = &stored->stack;
 	uint64_t caller = row->cells[STACK_CALLER];
 
-	stack->frame = objects_find(objects, FRAMES, row->cells[STACK_FRAME], &damaged_frame);
+	stack->frame = objects_frame(objects, row->cells[STACK_FRAME]);
 	stored->damaged = false;
 	stack->caller = caller ? objects_stack(objects, caller, &stored->damaged) : NULL;
 	stack->depth = caller ? stack->caller->depth + 1 : 1;

@@ -16,6 +16,7 @@ struct objects {
 	VEC(uint8_t *) pages[SAMPLES];
 	VEC(uint8_t *) chunks; /* hold the pages and the texts */
 	size_t chunk_left;
+	bool full_names;
 };
 
 enum objects_result {
@@ -29,6 +30,7 @@ enum objects_result {
 enum objects_result objects_define(struct objects *objects, struct rows tables[SCHEMA_TABLES]);
 /* `otherwise` for id 0. */
 const char *objects_text(const struct objects *objects, uint64_t id, const char *otherwise);
+const struct prof_frame *objects_frame(const struct objects *objects, uint64_t id);
 /* Sets `*damaged` to whether the stack's root is lost. */
 const struct prof_stack *objects_stack(const struct objects *objects, uint64_t id, bool *damaged);
 const struct prof_process *objects_process(const struct objects *objects, uint64_t id);

@@ -70,7 +70,8 @@ static bool reader_resolve_sample(struct prof_reader *reader)
 	if (history->block != reader->block_serial)
 		*history = (struct cpu_history){ .block = reader->block_serial };
 	else if (reader->heading.steps[event])
-		reader->sample_time = history->time + reader->heading.steps[event] / reader->heading.tick;
+		reader->sample_time =
+			history->time + reader->heading.steps[event] / reader->heading.tick;
 	reader->sample_time += cells[SAMPLE_TIME];
 	history->time = reader->sample_time;
 	if (cells[SAMPLE_THREAD])
@@ -101,6 +102,10 @@ static bool reader_emit_sample(struct prof_reader *reader)
 	record->period = event->period + cells[SAMPLE_WEIGHT];
 	record->stop =
 		damaged ? PROF_STOP_DAMAGED : (enum prof_stop)LESSER(cells[SAMPLE_STOP], UINT8_MAX);
+	if (cells[SAMPLE_DATA]) {
+		record->data = objects_frame(&reader->objects, cells[SAMPLE_DATA]);
+		record->data_address = cells[SAMPLE_DATA_ADDRESS];
+	}
 	event->samples++;
 	event->weight += record->period;
 	return true;
@@ -338,6 +343,12 @@ struct prof_reader *prof_open(const char *path)
 	}
 	input_open(&reader->input, reader->path, &reader->error);
 	return reader;
+}
+
+void prof_use_full_names(struct prof_reader *reader)
+{
+	if (reader)
+		reader->objects.full_names = true;
 }
 
 const struct prof_record *prof_next(struct prof_reader *reader)

@@ -29,6 +29,7 @@ void inventory_init(struct inventory *inventory)
 		.known_stacks = TABLE_OF(struct inventory_link, id),
 		.known_threads = TABLE_OF(struct inventory_link, id),
 	};
+	walks_init(&inventory->walks);
 }
 
 static bool inventory_intern(struct inventory *inventory, const char *text, uint32_t *id)
@@ -110,7 +111,7 @@ bool inventory_add(struct inventory *inventory, const struct prof_record *sample
 		return false;
 	inventory_count(&inventory->known_stacks, sample->stack->id, &inventory->modules);
 	inventory_count(&inventory->known_threads, sample->thread->id, &inventory->processes);
-	return true;
+	return walks_add(&inventory->walks, sample);
 }
 
 static int inventory_compare(const void *first, const void *second)
@@ -149,16 +150,9 @@ static void info_format_date(const struct prof_info *info, char *date, size_t ro
 		 parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec);
 }
 
-/* Opens a line with its label and a text. */
-static void info_label(FILE *out, const char *label, const char *text)
-{
-	fprintf(out, "\n%-10s", label);
-	print_text(out, text);
-}
-
 static void info_text_event(FILE *out, const struct prof_event *event)
 {
-	info_label(out, "event", event->name);
+	print_label(out, "event", event->name);
 	if (event->frequency)
 		fprintf(out, " at %" PRIu64 " Hz", event->frequency);
 	else
@@ -170,7 +164,7 @@ static void info_text_event(FILE *out, const struct prof_event *event)
 			plural(event->throttles), in_seconds(event->throttled_time));
 	if (!event->enabled_time)
 		return;
-	info_label(out, "", "");
+	print_label(out, "", "");
 	fprintf(out, "counted %" PRIu64 ", enabled %.3f s, running %.3f s%s", event->count,
 		in_seconds(event->enabled_time), in_seconds(event->running_time),
 		event->running_time < event->enabled_time ? " (multiplexed)" : "");
@@ -180,21 +174,21 @@ static void info_text_heading(FILE *out, const struct prof_info *info, const cha
 {
 	fprintf(out, "recording %016" PRIx64 ", format %u", info->recording_id,
 		info->format_version);
-	info_label(out, "writer", info->writer);
-	info_label(out, "host", info->host);
-	info_label(out, "kernel", info->kernel);
-	info_label(out, "arch", info->arch);
-	info_label(out, "cpu", info->cpu_model);
+	print_label(out, "writer", info->writer);
+	print_label(out, "host", info->host);
+	print_label(out, "kernel", info->kernel);
+	print_label(out, "arch", info->arch);
+	print_label(out, "cpu", info->cpu_model);
 	fprintf(out, " (%" PRIu32 " online)", info->cpu_count);
-	info_label(out, "target", info->target);
-	info_label(out, "options", info->options);
-	info_label(out, "stacks", info->stacks);
-	info_label(out, "clock", info->clock);
+	print_label(out, "target", info->target);
+	print_label(out, "options", info->options);
+	print_label(out, "stacks", info->stacks);
+	print_label(out, "clock", info->clock);
 	fprintf(out, "; the start is at %.6f", in_seconds(info->start_time));
-	info_label(out, "date", date);
-	info_label(out, "duration", "");
+	print_label(out, "date", date);
+	print_label(out, "duration", "");
 	fprintf(out, "%.3f s", in_seconds(info->end_time - info->start_time));
-	info_label(out, "state", info->complete ? "complete" : "unfinished");
+	print_label(out, "state", info->complete ? "complete" : "unfinished");
 	fprintf(out, ", %" PRIu64 " block%s", info->blocks, plural(info->blocks));
 	if (info->damaged_blocks)
 		fprintf(out, ", %" PRIu64 " damaged or missing", info->damaged_blocks);
@@ -204,11 +198,10 @@ static void info_text_heading(FILE *out, const struct prof_info *info, const cha
 	for (size_t i = 0; i < info->event_count; i++)
 		info_text_event(out, &info->events[i]);
 	for (size_t i = 0; i < info->note_count; i++) {
-		info_label(out, "note", info->notes[i].cause);
+		print_label(out, "note", info->notes[i].cause);
 		if (*info->notes[i].remedy)
-			info_label(out, "", info->notes[i].remedy);
+			print_label(out, "", info->notes[i].remedy);
 	}
-	fputc('\n', out);
 }
 
 static void info_text_items(FILE *out, const struct inventory *inventory)
@@ -240,16 +233,9 @@ static void info_text_items(FILE *out, const struct inventory *inventory)
 			inventory->processes.count - INFO_BUSIEST);
 }
 
-/* Opens an object of an array with its first member. */
-static void info_json_element(FILE *out, size_t index, const char *key, const char *text)
-{
-	fprintf(out, "%s{\"%s\":", index ? "," : "", key);
-	print_json(out, text);
-}
-
 static void info_json_event(FILE *out, const struct prof_event *event)
 {
-	info_json_element(out, event->index, "event", event->name);
+	json_element(out, event->index, "event", event->name);
 	json_text(out, "unit", event->unit);
 	json_count(out, "frequency", event->frequency);
 	json_count(out, "period", event->period);
@@ -293,7 +279,7 @@ static void info_json_heading(FILE *out, const struct prof_info *info, const cha
 		info_json_event(out, &info->events[i]);
 	fputs("],\"notes\":[", out);
 	for (size_t i = 0; i < info->note_count; i++) {
-		info_json_element(out, i, "cause", info->notes[i].cause);
+		json_element(out, i, "cause", info->notes[i].cause);
 		json_text(out, "remedy", info->notes[i].remedy);
 		fputc('}', out);
 	}
@@ -306,7 +292,7 @@ static void info_json_items(FILE *out, const struct inventory *inventory)
 
 	fputs(",\"modules\":[", out);
 	table_each(struct inventory_item, module, &inventory->modules) {
-		info_json_element(out, index++, "dso", inventory_text(inventory, module->key.path));
+		json_element(out, index++, "dso", inventory_text(inventory, module->key.path));
 		json_text(out, "build_id", inventory_text(inventory, module->key.build_id));
 		json_count(out, "samples", module->samples);
 		fputc('}', out);
@@ -316,7 +302,7 @@ static void info_json_items(FILE *out, const struct inventory *inventory)
 	table_each(struct inventory_item, item, &inventory->processes) {
 		struct prof_process process = inventory_process(inventory, &item->key);
 
-		info_json_element(out, index++, "comm", inventory_text(inventory, item->comm));
+		json_element(out, index++, "comm", inventory_text(inventory, item->comm));
 		json_int(out, "pid", process.pid);
 		json_process(out, &process);
 		json_count(out, "samples", item->samples);
@@ -335,9 +321,12 @@ void inventory_print(FILE *out, struct inventory *inventory, const struct prof_i
 	inventory_sort(&inventory->processes);
 	if (json) {
 		info_json_heading(out, info, date);
+		walks_print_json(out, &inventory->walks, info);
 		info_json_items(out, inventory);
 	} else {
 		info_text_heading(out, info, date);
+		walks_print_text(out, &inventory->walks, info);
+		fputc('\n', out);
 		info_text_items(out, inventory);
 	}
 	inventory_free(inventory);
@@ -345,6 +334,7 @@ void inventory_print(FILE *out, struct inventory *inventory, const struct prof_i
 
 void inventory_free(struct inventory *inventory)
 {
+	walks_free(&inventory->walks);
 	texts_free(&inventory->texts);
 	table_free(&inventory->modules);
 	table_free(&inventory->processes);

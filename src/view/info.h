@@ -3,11 +3,12 @@
 #define PROF_INFO_H
 
 #include "../base/table.h"
-#include "output.h"
+#include "walks.h"
 
 struct inventory {
 	struct texts texts;
 	struct table modules, processes;
+	struct walks walks;
 	uint32_t epoch;
 	struct table known_stacks, known_threads; /* by the reader's ids in that epoch */
 };

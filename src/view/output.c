@@ -13,6 +13,12 @@ void print_padded(FILE *out, const char *text, int width)
 		fprintf(out, "%*s", -width - printed, "");
 }
 
+void print_label(FILE *out, const char *label, const char *text)
+{
+	fprintf(out, "\n%-10s", label);
+	print_text(out, text);
+}
+
 const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
@@ -21,6 +27,21 @@ const char *plural(uint64_t count)
 double in_seconds(uint64_t nanoseconds)
 {
 	return (double)nanoseconds / 1e9;
+}
+
+const char *stop_name(enum prof_stop stop)
+{
+	static const char names[][10] = { "whole",    "chain",	"depth",   "unmapped",
+					  "no_state", "copy",	"no_rule", "bad_table",
+					  "stalled",  "behind", "damaged", "unknown" };
+
+	return names[LESSER((size_t)stop, COUNT_OF(names) - 1)];
+}
+
+void json_element(FILE *out, size_t index, const char *key, const char *text)
+{
+	fprintf(out, "%s{\"%s\":", index ? "," : "", key);
+	print_json(out, text);
 }
 
 void json_text(FILE *out, const char *key, const char *value)

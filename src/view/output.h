@@ -7,10 +7,16 @@
 
 /* Escaped text in a column: padded on the left, or on the right if `width` is negative. */
 void print_padded(FILE *out, const char *text, int width);
+/* Starts a new line with a label and a text. */
+void print_label(FILE *out, const char *label, const char *text);
 /* For counts: "1 sample", "2 samples". */
 const char *plural(uint64_t count);
 double in_seconds(uint64_t nanoseconds);
+/* One word for each reason, such as "copy". */
+const char *stop_name(enum prof_stop stop);
 
+/* Opens an object of an array with its first member. */
+void json_element(FILE *out, size_t index, const char *key, const char *text);
 /* A member of a JSON object after its first: ,"key":value */
 void json_text(FILE *out, const char *key, const char *value);
 void json_count(FILE *out, const char *key, uint64_t value);

@@ -18,7 +18,7 @@ void profile_init(struct profile *profile, unsigned keys)
 	*profile = (struct profile){
 		.keys = keys,
 		.events = TABLE_OF(struct profile_event, key),
-		.functions = TABLE_OF_KEYS(struct profile_function),
+		.functions = TABLE_OF(struct profile_function, key),
 		.nodes = TABLE_OF_KEYS(struct profile_node),
 		.groups = TABLE_OF_KEYS(struct profile_group),
 		.cells = TABLE_OF(struct profile_cell, key),
@@ -38,13 +38,18 @@ static uint32_t profile_intern(struct table *table, const void *key)
 static uint32_t profile_node_of(struct profile *profile, const struct prof_frame *frame,
 				uint32_t caller)
 {
-	struct profile_function function = { .name = texts_intern(&profile->texts, frame->func) };
+	struct profile_function_key function = { .name = texts_intern(&profile->texts,
+								      frame->func) };
 
+	function.symbol = frame->symbol == frame->func
+				  ? function.name
+				  : texts_intern(&profile->texts, frame->symbol);
 	function.dso = texts_intern(&profile->texts, frame->module->path);
-	if (!function.name || !function.dso)
+	if (!function.name || !function.symbol || !function.dso)
 		return 0;
 
-	struct profile_node node = { profile_intern(&profile->functions, &function), caller };
+	struct profile_node node = { profile_intern(&profile->functions, &function), caller,
+				     frame->flags & PROF_FRAME_GUESSED };
 
 	return node.function ? profile_intern(&profile->nodes, &node) : 0;
 }
@@ -97,6 +102,17 @@ static uint32_t profile_group_of(struct profile *profile, const struct prof_reco
 			return 0;
 		group.values[KEY_COMM] = known->comm;
 	}
+	if (profile->keys & 1U << KEY_DATA) {
+		const struct prof_frame *data = sample->data;
+
+		profile->has_data |= data != NULL;
+		group.values[KEY_DATA] =
+			texts_intern(&profile->texts, data ? data->func : "[none]");
+		group.values[KEY_DATA_DSO] =
+			texts_intern(&profile->texts, data ? data->module->path : "[none]");
+		if (!group.values[KEY_DATA] || !group.values[KEY_DATA_DSO])
+			return 0;
+	}
 	return profile_intern(&profile->groups, &group);
 }
 
@@ -140,6 +156,7 @@ static bool profile_begin_recording(struct profile *profile, const struct prof_i
 			return false;
 		event->unit = unit;
 		event->stacks |= strcmp(info->stacks, "none") != 0;
+		profile->has_stacks |= event->stacks;
 		profile->event_ids[i] = table_id(&profile->events, event);
 	}
 	return true;

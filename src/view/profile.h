@@ -3,7 +3,7 @@
  *
  *	function	a name in a module's path; the same across epochs and files
  *	node		a function under its caller's node: the tree of distinct stacks
- *	group		an event, and those of comm, pid, tid and cpu that were asked for
+ *	group		an event, and those of comm, pid, tid, cpu and data that were asked for
  *	cell		the samples of one group whose stacks end in one node
  *
  * They refer to each other by their ids in the tables below; a caller's id is less than its
@@ -20,23 +20,31 @@ enum profile_key {
 	KEY_PID,
 	KEY_TID,
 	KEY_CPU,
+	KEY_DATA,
+	KEY_DATA_DSO, /* the file or region that holds the data */
 	KEY_DSO,
 	KEY_SYM,
 	PROFILE_KEYS
 };
 
+#define GROUP_KEYS ((1U << KEY_DSO) - 1)
+
 /* Names are ids in the profile's `texts`. */
 struct profile_function {
-	uint32_t name, dso;
+	struct profile_function_key {
+		uint32_t name, symbol, dso; /* overloads differ only in the symbol */
+	} key;
+	bool chosen; /* see choose.h */
 };
 
 struct profile_node {
 	uint32_t function, caller; /* the caller is 0 at a root */
+	uint32_t guessed;
 };
 
 struct profile_group {
 	uint32_t event;
-	uint32_t values[KEY_DSO]; /* a text for the comm; 0 for keys that were not asked for */
+	uint32_t values[KEY_DSO]; /* texts or numbers; 0 for keys that were not asked for */
 };
 
 /* Weights are sums of periods, scaled up where the event was multiplexed. */
@@ -66,7 +74,8 @@ struct profile_event {
 };
 
 struct profile {
-	unsigned keys; /* a bit for each enum profile_key that tells groups apart */
+	unsigned keys;		   /* a bit for each enum profile_key that tells groups apart */
+	bool has_stacks, has_data; /* some recording asked for stacks; some sample has an address */
 	struct texts texts;
 	struct table events, functions, nodes, groups, cells;
 

@@ -2,31 +2,17 @@
 
 #include "../base/parse.h"
 
-#include <stdlib.h>
-
 #define REPORT_WIDEST_COLUMN 56
 #define REPORT_NUMBER_SIZE 12
-#define LOST_NAME "[lost]"
+#define REPORT_TREE_LEVELS 16 /* of indentation, after which it starts anew */
 
 static const struct {
-	const char *name, *title, *json_key;
+	char name[9], title[9], json_key[9];
 } report_keys[PROFILE_KEYS] = {
 	[KEY_COMM] = { "comm", "comm", "comm" }, [KEY_PID] = { "pid", "pid", "pid" },
 	[KEY_TID] = { "tid", "tid", "tid" },	 [KEY_CPU] = { "cpu", "cpu", "cpu" },
+	[KEY_DATA] = { "data", "data", "data" }, [KEY_DATA_DSO] = { "data", "in", "data_dso" },
 	[KEY_DSO] = { "dso", "module", "dso" },	 [KEY_SYM] = { "sym", "function", "func" },
-};
-
-struct report_row {
-	struct report_row_key {
-		uint32_t event;
-		uint32_t lost;
-		uint32_t values[PROFILE_KEYS]; /* texts or numbers */
-	} key;
-	uint32_t order;	    /* of first appearance, which settles ties */
-	uint32_t last_cell; /* that added to the total, so that recursion counts once */
-	uint64_t samples;
-	double self, total;
-	bool shown;
 };
 
 /* One event's part of the report. */
@@ -35,7 +21,9 @@ struct report_table {
 	const struct profile *profile;
 	const struct report_layout *layout;
 	const struct profile_event *event;
-	struct report_row *rows, *end;
+	const struct table *rows;
+	const struct tally_row *root;
+	double percent_limit;
 	size_t hidden;
 	double hidden_weight;
 	int widths[PROFILE_KEYS];
@@ -63,83 +51,35 @@ bool report_sort_by(struct report_layout *layout, const char *list, struct error
 			key++;
 		if (key == PROFILE_KEYS) {
 			fail(error, "can't sort by '%s'", name);
-			return advise(error, "use a list of: comm, pid, tid, cpu, dso, sym");
+			return advise(error, "use a list of: comm, pid, tid, cpu, dso, sym, data");
 		}
 		report_add_column(layout, key);
+		if (key == KEY_DATA)
+			report_add_column(layout, KEY_DATA_DSO);
 	}
+	return true;
+}
+
+void report_complete_columns(struct report_layout *layout)
+{
+	if (!layout->keys || layout->shape != TALLY_FLAT)
+		report_add_column(layout, KEY_SYM);
 	/* A name alone does not tell which function it is. */
 	if (layout->keys & 1U << KEY_SYM)
 		report_add_column(layout, KEY_DSO);
-	return true;
 }
 
-static bool report_add_cell(struct table *rows, const struct profile *profile, uint32_t cell_id)
+/* The row after `row` from the top down, and its depth. A table's first row has depth 1. */
+static struct tally_row *report_next_row(const struct report_table *table,
+					 const struct tally_row *row, size_t *depth)
 {
-	const struct profile_cell *cell = table_entry(&profile->cells, cell_id);
-	const struct profile_group *group = table_entry(&profile->groups, cell->key.group);
-	struct report_row_key key = { .event = group->event };
-
-	memcpy(key.values, group->values, sizeof(group->values));
-	for (uint32_t id = cell->key.node; id;) {
-		const struct profile_node *node = table_entry(&profile->nodes, id);
-		const struct profile_function *function =
-			table_entry(&profile->functions, node->function);
-
-		key.values[KEY_DSO] = profile->keys & 1U << KEY_DSO ? function->dso : 0;
-		key.values[KEY_SYM] = profile->keys & 1U << KEY_SYM ? function->name : 0;
-
-		struct report_row *row = table_put(rows, &key, NULL);
-
-		if (!row)
-			return false;
-		row->order = table_id(rows, row);
-		if (id == cell->key.node) {
-			row->self += cell->weight;
-			row->samples += cell->samples;
-		}
-		if (row->last_cell != cell_id)
-			row->total += cell->weight;
-		row->last_cell = cell_id;
-		id = key.values[KEY_DSO] ? node->caller : 0;
+	if (row->child) {
+		++*depth;
+		return tally_row(table->rows, row->child);
 	}
-	return true;
-}
-
-static int report_compare_rows(const void *first, const void *second)
-{
-	const struct report_row *a = first, *b = second;
-
-	if (a->key.event != b->key.event)
-		return a->key.event < b->key.event ? -1 : 1;
-	if (a->self != b->self)
-		return a->self > b->self ? -1 : 1;
-	if (a->total != b->total)
-		return a->total > b->total ? -1 : 1;
-	return (a->order > b->order) - (a->order < b->order);
-}
-
-/* Leaves the rows sorted, and so no longer fit for look-ups. */
-static bool report_make_rows(struct table *rows, const struct profile *profile)
-{
-	for (uint32_t id = 1; id <= profile->cells.count; id++)
-		if (!report_add_cell(rows, profile, id))
-			return false;
-	table_each(struct profile_event, event, &profile->events) {
-		struct report_row_key key = { table_id(&profile->events, event), .lost = true };
-
-		if (!event->lost)
-			continue;
-
-		struct report_row *row = table_put(rows, &key, NULL);
-
-		if (!row)
-			return false;
-		row->self = row->total = event->lost_weight;
-		row->samples = event->lost;
-	}
-	if (rows->count)
-		qsort(rows->entries, rows->count, rows->entry_size, report_compare_rows);
-	return true;
+	for (; row != table->root && !row->next; --*depth)
+		row = table_entry(table->rows, row->key.parent);
+	return tally_row(table->rows, row->next);
 }
 
 static double report_share(const struct report_table *table, double weight)
@@ -149,18 +89,34 @@ static double report_share(const struct report_table *table, double weight)
 
 static bool report_key_is_text(enum profile_key key)
 {
-	return key == KEY_COMM || key >= KEY_DSO;
+	return key == KEY_COMM || key >= KEY_DATA;
 }
 
-static const char *report_cell_text(const struct report_table *table, const struct report_row *row,
+/* The name of a row that stands for no key, or NULL. */
+static const char *report_gap_name(const struct tally_row *row)
+{
+	if (row->key.kind == TALLY_LOST)
+		return "[lost]";
+	return row->key.kind == TALLY_TRUNCATED ? "[truncated]" : NULL;
+}
+
+/* In a tree, the keys of a group have a row of their own above the functions. */
+static bool report_row_has(const struct report_table *table, const struct tally_row *row,
+			   enum profile_key key)
+{
+	return table->layout->shape == TALLY_FLAT ||
+	       (row->key.kind == TALLY_KEYS) == (key < KEY_DSO);
+}
+
+static const char *report_cell_text(const struct report_table *table, const struct tally_row *row,
 				    size_t column, char number[REPORT_NUMBER_SIZE])
 {
 	enum profile_key key = table->layout->columns[column];
 
 	if (!row)
 		return report_keys[key].title;
-	if (row->key.lost)
-		return column ? "" : LOST_NAME;
+	if (report_gap_name(row))
+		return column ? "" : report_gap_name(row);
 	if (report_key_is_text(key))
 		return texts_get(&table->profile->texts, row->key.values[key]);
 	snprintf(number, REPORT_NUMBER_SIZE, "%" PRId32, (int32_t)row->key.values[key]);
@@ -168,7 +124,7 @@ static const char *report_cell_text(const struct report_table *table, const stru
 }
 
 /* Without a row, these two take the titles. */
-static void report_fit_row(struct report_table *table, const struct report_row *row)
+static void report_fit_row(struct report_table *table, const struct tally_row *row)
 {
 	char number[REPORT_NUMBER_SIZE];
 
@@ -179,9 +135,24 @@ static void report_fit_row(struct report_table *table, const struct report_row *
 	}
 }
 
-static void report_text_row(const struct report_table *table, const struct report_row *row)
+static void report_end_text_row(FILE *out, const struct tally_row *row)
 {
-	size_t count = row && row->key.lost ? 1 : table->layout->column_count;
+	if (row && row->recursive)
+		fputs("  [recursive]", out);
+	if (row && row->sure < row->total) {
+		unsigned percent = (unsigned)(100 * (row->total - row->sure) / row->total + 0.5);
+
+		if (percent == 100)
+			fputs("  [guessed]", out);
+		else
+			fprintf(out, "  [%s%u%% guessed]", percent ? "" : "<", GREATER(percent, 1));
+	}
+	fputc('\n', out);
+}
+
+static void report_text_row(const struct report_table *table, const struct tally_row *row)
+{
+	size_t count = row && report_gap_name(row) ? 1 : table->layout->column_count;
 	char number[REPORT_NUMBER_SIZE];
 
 	if (!row)
@@ -198,25 +169,107 @@ static void report_text_row(const struct report_table *table, const struct repor
 		fputs("  ", table->out);
 		print_padded(table->out, report_cell_text(table, row, i, number), width);
 	}
-	fputc('\n', table->out);
+	report_end_text_row(table->out, row);
+}
+
+static bool report_has_shown_sibling(const struct report_table *table, const struct tally_row *row)
+{
+	return row->next && tally_row(table->rows, row->next)->shown;
+}
+
+/*
+ * Only a fork indents, so that a deep stack stays narrow. A row without a mark of its own is the
+ * only child of the row above it.
+ */
+static void report_text_guides(const struct report_table *table, const struct tally_row *row)
+{
+	char guides[2 * (PROF_MAX_DEPTH + 2) + 1], *end = guides + sizeof(guides) - 1, *at = end;
+	const struct tally_row *parent;
+
+	*end = '\0';
+	for (char mark = '-'; (parent = table_entry(table->rows, row->key.parent)) != table->root;
+	     row = parent, mark = ' ') {
+		if (!report_has_shown_sibling(table, table_entry(table->rows, parent->child)))
+			continue;
+		*--at = mark;
+		*--at = (char)(report_has_shown_sibling(table, row) ? '|'
+			       : mark == '-'			    ? '`'
+								    : ' ');
+	}
+
+	size_t skipped =
+		at < end ? (size_t)(end - at - 2) / 2 / REPORT_TREE_LEVELS * REPORT_TREE_LEVELS : 0;
+
+	if (skipped)
+		fprintf(table->out, "+%zu ", skipped);
+	fputs(at + 2 * skipped, table->out);
+}
+
+/* As in libc.so+0x1a00. */
+static bool report_name_has_module(const struct texts *texts, const struct tally_row *row)
+{
+	const char *name = texts_get(texts, row->key.values[KEY_SYM]);
+	const char *module = base_name(texts_get(texts, row->key.values[KEY_DSO]));
+
+	return starts_with(name, module) && name[strlen(module)] == '+';
+}
+
+static void report_text_branch(const struct report_table *table, const struct tally_row *row)
+{
+	const struct tally_row *parent = table_entry(table->rows, row->key.parent);
+	const struct texts *texts = &table->profile->texts;
+	uint32_t dso = row->key.values[KEY_DSO];
+	char number[REPORT_NUMBER_SIZE];
+	FILE *out = table->out;
+
+	if (parent == table->root && row != tally_row(table->rows, parent->child))
+		fputc('\n', out);
+	fprintf(out, "%6.2f%%  %6.2f%%  ", report_share(table, row->self),
+		report_share(table, row->total));
+	report_text_guides(table, row);
+	if (row->key.kind != TALLY_KEYS)
+		print_text(out,
+			   dso ? texts_get(texts, row->key.values[KEY_SYM]) : report_gap_name(row));
+	for (size_t i = 0, shown = 0;
+	     row->key.kind == TALLY_KEYS && i < table->layout->column_count; i++) {
+		enum profile_key key = table->layout->columns[i];
+
+		if (!report_row_has(table, row, key))
+			continue;
+		fprintf(out, "%s%s ", shown++ ? "  " : "", report_keys[key].title);
+		print_text(out, report_cell_text(table, row, i, number));
+	}
+	if (dso && dso != parent->key.values[KEY_DSO] && !report_name_has_module(texts, row)) {
+		fputs("  (", out);
+		print_text(out, base_name(texts_get(texts, dso)));
+		fputc(')', out);
+	}
+	report_end_text_row(out, row);
 }
 
 static void report_choose_rows(struct report_table *table)
 {
+	const struct report_layout *layout = table->layout;
+	struct tally_row *row = table_entry(table->rows, table_id(table->rows, table->root));
 	uint64_t shown = 0;
+	size_t depth = 0;
 
+	table->percent_limit = layout->percent_limit;
+	if (layout->limit_is_relative)
+		table->percent_limit *= report_share(table, row->total) / 100;
 	report_fit_row(table, NULL);
-	for (struct report_row *row = table->rows; row != table->end; row++) {
-		row->shown = row->key.lost ||
-			     (shown < table->layout->row_limit &&
-			      report_share(table, row->total) >= table->layout->percent_limit);
-		if (row->shown) {
-			shown++;
-			report_fit_row(table, row);
-		} else {
+	while ((row = report_next_row(table, row, &depth))) {
+		row->shown = row->key.kind == TALLY_LOST ||
+			     (shown < layout->row_limit &&
+			      report_share(table, row->total) >= table->percent_limit);
+		if (!row->shown) {
 			table->hidden++;
 			table->hidden_weight += row->self;
+			continue;
 		}
+		shown++;
+		if (layout->shape == TALLY_FLAT)
+			report_fit_row(table, row);
 	}
 }
 
@@ -252,48 +305,69 @@ static void report_text_heading(const struct report_table *table)
 
 static void report_text_table(const struct report_table *table)
 {
+	enum tally_shape shape = table->layout->shape;
+	const struct tally_row *row = table->root;
+	size_t depth = 0;
+
 	report_text_heading(table);
-	if (table->rows != table->end)
+	if (row->child && shape == TALLY_FLAT)
 		report_text_row(table, NULL);
-	for (const struct report_row *row = table->rows; row != table->end; row++)
+	else if (row->child)
+		fprintf(table->out, "#  self    total  function, above %s\n",
+			shape == TALLY_CALLERS ? "its callers" : "what it calls");
+	while ((row = report_next_row(table, row, &depth)))
 		if (row->shown)
-			report_text_row(table, row);
-	if (table->hidden)
-		fprintf(table->out, "# and %zu more row%s with %.2f%%%s\n", table->hidden,
-			plural(table->hidden), report_share(table, table->hidden_weight),
-			table->layout->row_limit == UINT64_MAX ? "; to see all: --percent-limit 0"
-							       : "");
+			(shape == TALLY_FLAT ? report_text_row : report_text_branch)(table, row);
+	if (!table->hidden)
+		return;
+	fprintf(table->out, "# and %zu more row%s", table->hidden, plural(table->hidden));
+	if (shape != TALLY_CALLERS)
+		fprintf(table->out, " with %.2f%%", report_share(table, table->hidden_weight));
+	fputs(table->layout->row_limit == UINT64_MAX ? "; to see all: --percent-limit 0\n" : "\n",
+	      table->out);
 }
 
-static void report_json_row(const struct report_table *table, const struct report_row *row)
+static void report_json_row(const struct report_table *table, const struct tally_row *row,
+			    size_t depth)
 {
 	FILE *out = table->out;
 
 	fprintf(out, "{\"self\":%.4f,\"total\":%.4f,\"self_weight\":%.0f,\"total_weight\":%.0f",
 		report_share(table, row->self), report_share(table, row->total), row->self,
 		row->total);
+	fprintf(out, ",\"guessed\":%.4f", report_share(table, row->total - row->sure));
 	json_count(out, "samples", row->samples);
+	if (table->layout->shape != TALLY_FLAT)
+		json_count(out, "depth", depth - 1);
 	for (size_t i = 0; i < table->layout->column_count; i++) {
 		enum profile_key key = table->layout->columns[i];
 		const char *name = report_keys[key].json_key;
 		uint32_t value = row->key.values[key];
 
-		if (row->key.lost)
-			json_text(out, name, report_key_is_text(key) ? LOST_NAME : NULL);
+		if (!report_row_has(table, row, key))
+			continue;
+		if (report_gap_name(row))
+			json_text(out, name, report_key_is_text(key) ? report_gap_name(row) : NULL);
 		else if (report_key_is_text(key))
 			json_text(out, name, texts_get(&table->profile->texts, value));
 		else
 			json_int(out, name, (int32_t)value);
 	}
-	if (row->key.lost)
-		json_flag(out, "lost", true);
+	if (row->symbol != row->key.values[KEY_SYM])
+		json_text(out, "symbol", texts_get(&table->profile->texts, row->symbol));
+	if (row->recursive)
+		json_flag(out, "recursive", true);
+	if (report_gap_name(row))
+		json_flag(out, row->key.kind == TALLY_LOST ? "lost" : "truncated", true);
 	fputc('}', out);
 }
 
 static void report_json_table(const struct report_table *table)
 {
 	const struct profile_event *event = table->event;
+	const struct tally_row *row = table->root;
 	const char *separator = "\n";
+	size_t depth = 0;
 	FILE *out = table->out;
 
 	fputs("{\"event\":", out);
@@ -311,11 +385,11 @@ static void report_json_table(const struct report_table *table)
 	json_count(out, "truncated", event->truncated);
 	json_count(out, "guessed", event->guessed);
 	fputs(",\"rows\":[", out);
-	for (const struct report_row *row = table->rows; row != table->end; row++) {
+	while ((row = report_next_row(table, row, &depth))) {
 		if (!row->shown)
 			continue;
 		fputs(separator, out);
-		report_json_row(table, row);
+		report_json_row(table, row, depth);
 		separator = ",\n";
 	}
 	fputs("]}", out);
@@ -323,25 +397,19 @@ static void report_json_table(const struct report_table *table)
 
 bool report_print(FILE *out, const struct profile *profile, const struct report_layout *layout)
 {
-	struct table rows = TABLE_OF(struct report_row, key);
+	struct table rows;
 
-	if (!report_make_rows(&rows, profile)) {
+	if (!tally_profile(&rows, profile, layout->shape)) {
 		table_free(&rows);
 		return false;
 	}
-
-	struct report_row *next = (void *)rows.entries;
-	size_t left = rows.count;
-
 	if (layout->json)
 		fputs("{\"events\":[", out);
 	table_each(struct profile_event, event, &profile->events) {
-		struct report_table table = { out, profile, layout, event, .rows = next };
 		uint32_t id = table_id(&profile->events, event);
+		struct report_table table = { out,   profile, layout,
+					      event, &rows,   .root = table_entry(&rows, id) };
 
-		for (; left && next->key.event == id; left--)
-			next++;
-		table.end = next;
 		table.totals = table.event->stacks && layout->keys & 1U << KEY_DSO;
 		report_choose_rows(&table);
 		if (id > 1)

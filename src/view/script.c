@@ -44,15 +44,21 @@ static void script_text_sample(FILE *out, const struct prof_info *info,
 	fprintf(out, "%10" PRIu64 " ", record->period);
 	print_padded(out, record->event->name, (int)width);
 	fputs(stacks ? ": \n" : ": ", out);
-	if (!stacks) {
-		script_text_frame(out, record->stack->frame, ' ');
-		return;
-	}
-	for (const struct prof_stack *stack = record->stack; stack; stack = stack->caller)
-		script_text_frame(out, stack->frame, '\t');
-	if (record->stop != PROF_STOP_WHOLE)
+	for (const struct prof_stack *stack = record->stack; stack;
+	     stack = stacks ? stack->caller : NULL)
+		script_text_frame(out, stack->frame, stacks ? '\t' : ' ');
+	if (stacks && record->stop != PROF_STOP_WHOLE)
 		fprintf(out, "\t%16d [truncated] ([unknown])\n", 0);
-	fputc('\n', out);
+	/* A comment, which parsers of perf's layout step over. */
+	if (record->data) {
+		fprintf(out, "# data %" PRIx64 " ", record->data_address);
+		print_text(out, record->data->func);
+		fputs(" (", out);
+		print_text(out, record->data->module->path);
+		fputs(")\n", out);
+	}
+	if (stacks)
+		fputc('\n', out);
 }
 
 static void script_text_loss(FILE *out, const struct prof_record *record)
@@ -119,11 +125,19 @@ void script_print_text(FILE *out, const struct prof_info *info, const struct pro
 	fputc('\n', out);
 }
 
+/* The members that follow a name. */
+static void script_json_origin(FILE *out, const struct prof_frame *frame)
+{
+	if (frame->symbol != frame->func)
+		json_text(out, "symbol", frame->symbol);
+	json_text(out, "dso", frame->module->path);
+}
+
 static void script_json_frame(FILE *out, const struct prof_frame *frame)
 {
 	fputs("{\"func\":", out);
 	print_json(out, frame->func);
-	json_text(out, "dso", frame->module->path);
+	script_json_origin(out, frame);
 	json_address(out, "addr", frame->address);
 	if (frame->module->build_id)
 		json_text(out, "build_id", frame->module->build_id);
@@ -145,6 +159,14 @@ static void script_json_sample(FILE *out, const struct prof_record *record)
 	json_text(out, "event", record->event->name);
 	json_count(out, "period", record->period);
 	json_flag(out, "truncated", record->stop != PROF_STOP_WHOLE);
+	if (record->stop != PROF_STOP_WHOLE)
+		json_text(out, "stop", stop_name(record->stop));
+	if (record->data) {
+		fprintf(out, ",\"data\":{\"addr\":\"0x%" PRIx64 "\"", record->data_address);
+		json_text(out, "name", record->data->func);
+		script_json_origin(out, record->data);
+		fputc('}', out);
+	}
 	fputs(",\"stack\":[", out);
 	for (const struct prof_stack *stack = record->stack; stack; stack = stack->caller) {
 		script_json_frame(out, stack->frame);

@@ -29,6 +29,17 @@ def members(data):
         data = inflater.unused_data
 
 
+def as_stored(sample):
+    """A line of script --json without what the reader adds: demangled names, and a stop's name."""
+    if sample["truncated"]:
+        del sample["stop"]
+    for frame in sample["stack"]:
+        frame["func"] = frame.pop("symbol", frame["func"])
+    if data := sample.get("data"):
+        data["name"] = data.pop("symbol", data["name"])
+    return sample
+
+
 class Format(Case):
     def assert_readers_agree(self, path):
         ours = json_lines(self.prof("script", "--json", path).stdout)
@@ -36,7 +47,7 @@ class Format(Case):
         theirs = [sample for recording in recordings for sample in recording.samples]
         self.assertGreater(len(ours), 20)
         for index, (seen, expected) in enumerate(zip(ours, theirs, strict=False)):
-            self.assertEqual(seen, expected, f"sample {index}")
+            self.assertEqual(as_stored(seen), expected, f"sample {index}")
         self.assertEqual(len(ours), len(theirs))
 
     def test_readers_agree_on_the_whole_machine(self):

@@ -8,6 +8,9 @@ from support.harness import Case, func, json_lines, read_line
 LIBC = "/lib/libc.so"
 HOSTILE = 'a"b\\c\n\x1b[2J\udcff'
 
+CHAIN, UNMAPPED, COPY, NO_RULE = 1, 3, 5, 6
+RUST = "_ZN3app5parse17h0123456789abcdefE"
+
 
 def simple():
     fake = Fake()
@@ -28,6 +31,11 @@ class ViewCase(Case):
     def rows(self, keys, *arguments):
         (event,) = self.events(*arguments)
         return [tuple(row[key] for key in keys.split()) for row in event["rows"]]
+
+    def lines(self, *arguments):
+        """The rows of a report in text."""
+        text = self.prof("report", *arguments).stdout
+        return [line for line in text.splitlines() if not line.startswith("#")]
 
 
 class Report(ViewCase):
@@ -136,6 +144,184 @@ class Report(ViewCase):
         self.assertEqual(self.rows("func", "-n", 1), [("big",), ("[lost]",)])
 
 
+class Trees(ViewCase):
+    def forked(self):
+        fake = Fake()
+        fake.sample("start;main;parse;lex", 4)
+        fake.sample([*map(fake.frame, ["start", "main", "parse"]), fake.frame("copy", LIBC)], 2)
+        fake.sample([*map(fake.frame, ["start", "main", "walk"]), fake.frame("copy", LIBC)], 3)
+        fake.sample([fake.frame("deep"), fake.frame("copy", LIBC)], stop=COPY)
+        return self.save(fake)
+
+    def test_only_forks_indent_and_truncated_stacks_have_their_own_root(self):
+        self.assertEqual(
+            self.lines("--tree", self.forked()),
+            [
+                "  0.00%   90.00%  start  (app)",
+                "  0.00%   90.00%  main",
+                "  0.00%   60.00%  |-parse",
+                " 40.00%   40.00%  | |-lex",
+                " 20.00%   20.00%  | `-copy  (libc.so)",
+                "  0.00%   30.00%  `-walk",
+                " 30.00%   30.00%    copy  (libc.so)",
+                "",
+                "  0.00%   10.00%  [truncated]",
+                "  0.00%   10.00%  deep  (app)",
+                " 10.00%   10.00%  copy  (libc.so)",
+            ],
+        )
+
+    def test_callers_stand_under_the_function(self):
+        self.assertEqual(
+            self.rows("depth func total", "--callers", "copy", self.forked()),
+            [
+                (0, "copy", 60),
+                *[(1, "walk", 30), (2, "main", 30), (3, "start", 30)],
+                *[(1, "parse", 20), (2, "main", 20), (3, "start", 20)],
+                *[(1, "deep", 10), (2, "[truncated]", 10)],
+            ],
+        )
+        self.assertEqual(self.rows("self total", "--callers", "parse")[0], (0, 60))
+
+    def test_the_limit_cuts_branches_and_says_so(self):
+        text = self.prof("report", "--tree", "--percent-limit", 35, self.forked()).stdout
+        self.assertRegex(text, r"main\n.*%  parse\n.*%  lex\n# and 6 more rows with 60.00%")
+
+    def test_a_rare_function_still_shows_its_callers(self):
+        fake = Fake()
+        fake.sample("main", 999)
+        fake.sample("main;rare")
+        self.assertEqual(len(self.lines("--callers", "rare", self.save(fake))), 2)
+
+    def test_recursion_counts_once_and_makes_no_staircase(self):
+        fake = Fake()
+        fake.sample("main" + ";a" * 1000)
+        fake.sample("main" + ";a;b" * 500 + ";a;leaf")
+        fake.sample("main" + ";a;b" * 3, 2)
+        self.assertEqual(
+            self.rows("depth func self total", "--tree", self.save(fake)),
+            [(0, "main", 0, 100), (1, "a", 25, 100), (2, "b", 50, 50), (2, "leaf", 25, 25)],
+        )
+        self.assertEqual(
+            self.lines("--callers", "a"),
+            [" 25.00%  100.00%  a  (app)  [recursive]", " 25.00%  100.00%  main"],
+        )
+
+    def test_the_deepest_stack_with_a_fork_in_every_frame_fits_a_terminal(self):
+        fake, frames = Fake(), []
+        for depth in range(1023):
+            frames.append(fake.frame(f"f{depth}"))
+            fake.sample([*frames, fake.frame("leaf")], stop=COPY)
+        lines = self.lines("--tree", "-s", "comm", "--percent-limit", 0, self.save(fake))
+        self.assertEqual(len(lines), 2 + 2 * 1023)
+        self.assertLessEqual(max(map(len, lines)), 64)
+        self.assertRegex(lines[2 + 17], r"%  \+16 \|-f17$")
+
+    def test_sort_keys_make_a_tree_for_each_group(self):
+        fake = Fake()
+        fake.sample("main;f", 2, thread=fake.thread(7, comm="one"))
+        fake.sample("main", thread=fake.thread(8, comm="two"))
+        fake.loss("ring", 1)
+        lines = self.lines("--tree", "-s", "comm,pid", self.save(fake))
+        self.assertEqual(
+            [line[9:] for line in lines if line],
+            [
+                *[" 50.00%  comm one  pid 7", " 50.00%  main  (app)", " 50.00%  f"],
+                *[" 25.00%  comm two  pid 8", " 25.00%  main  (app)", " 25.00%  [lost]"],
+            ],
+        )
+        (event,) = self.events("--callers", "f", "-s", "comm")
+        seen = [(row["depth"], row.get("comm"), row.get("func")) for row in event["rows"]]
+        self.assertEqual(seen[:3], [(0, "one", None), (1, None, "f"), (2, None, "main")])
+
+    def test_an_unknown_function_gets_near_names(self):
+        self.forked()
+        cases = {"prase": "see the names", "parze": "near names: parse\n", "WAL": "names: walk"}
+        for name, hint in cases.items():
+            done = self.prof("report", "--callers", name, status=1)
+            self.assertIn(f"no sampled stack has a function named '{name}'", done.stderr)
+            self.assertIn(hint, done.stderr)
+
+    def test_a_recording_without_stacks_is_refused(self):
+        fake = Fake(stacks="none")
+        fake.sample("f")
+        done = self.prof("report", "--tree", self.save(fake), status=1)
+        self.assertIn("--stacks auto", done.stderr)
+
+    def test_guessed_frames_are_marked_without_splitting_a_row(self):
+        fake = Fake()
+        start, leaf = fake.frame("start", flags=GUESSED), fake.frame("f")
+        fake.sample([start, fake.frame("main", flags=GUESSED), leaf])
+        fake.sample([start, fake.frame("main"), leaf], 3)
+        self.save(fake)
+        for view in ([], ["--tree"], ["--callers", "f"]):
+            with self.subTest(view):
+                rows = sorted(self.rows("func total guessed", *view))
+                self.assertEqual(rows, [("f", 100, 0), ("main", 100, 25), ("start", 100, 100)])
+                marks = {line.split()[2]: line.partition("[")[2] for line in self.lines(*view)}
+                self.assertEqual(marks, {"f": "", "main": "25% guessed]", "start": "guessed]"})
+
+
+class Names(ViewCase):
+    def setUp(self):
+        super().setUp()
+        fake = Fake()
+        fake.sample("one;_ZN2ns1fEi", 4)
+        fake.sample("other;_ZN2ns1fEd", 3)
+        fake.sample(RUST, 2)
+        fake.sample("_Z9cut")
+        self.save(fake)
+
+    def test_names_are_short_and_what_is_not_understood_stays_mangled(self):
+        (event,) = self.events()
+        self.assertEqual(
+            [(row["func"], row.get("symbol"), row["samples"]) for row in event["rows"][:3]],
+            [("ns::f", None, 7), ("app::parse", RUST, 2), ("_Z9cut", None, 1)],
+        )
+        leaves = [line["stack"][0] for line in json_lines(self.prof("script", "--json").stdout)]
+        self.assertEqual((leaves[0]["func"], leaves[0]["symbol"]), ("ns::f", "_ZN2ns1fEi"))
+        self.assertNotIn("symbol", leaves[-1])
+
+    def test_full_names_tell_overloads_apart(self):
+        rows = self.rows("func samples", "--full-names")
+        self.assertEqual(rows[:2], [("ns::f(int)", 4), ("ns::f(double)", 3)])
+        self.assertIn(" ns::f(double)+0x10 ", self.prof("script", "--full-names").stdout)
+
+    def test_callers_takes_a_short_full_or_mangled_name(self):
+        cases = {"ns::f": ["one", "other"], "ns::f(double)": ["other"], "_ZN2ns1fEi": ["one"]}
+        for name, callers in cases.items():
+            for style in ([], ["--full-names"]):
+                rows = self.rows("depth func", "--callers", name, *style)
+                self.assertEqual([caller for depth, caller in rows if depth], callers, name)
+
+
+class Data(ViewCase):
+    def test_variables_files_and_regions_are_shown(self):
+        fake = Fake()
+        fake.sample("f", 4, data=fake.data(0x5000, name="table"))
+        fake.sample("f", 3, data=fake.data(0x7F0000001000, "[heap]"))
+        fake.sample("f", 2, data=fake.data(0x3000, LIBC))
+        fake.sample("f")
+        self.assertEqual(
+            self.rows("data data_dso samples", "-s", "data", self.save(fake)),
+            [("table", APP, 4), ("[heap]", "[heap]", 3), ("libc.so", LIBC, 2), ("[none]", "[none]", 1)],
+        )
+        samples = json_lines(self.prof("script", "--json").stdout)
+        self.assertEqual(
+            [samples[index].get("data") for index in (0, 4, 9)],
+            [
+                {"addr": "0x5000", "name": "table", "dso": APP},
+                {"addr": "0x7f0000001000", "name": "[heap]", "dso": "[heap]"},
+                None,
+            ],
+        )
+        self.assertIn(f"({APP})\n# data 5000 table ({APP})\n\n", self.prof("script").stdout)
+
+    def test_sorting_without_addresses_names_the_option(self):
+        done = self.prof("report", "-s", "data", self.save(simple()), status=1)
+        self.assertIn("record with --addr", done.stderr)
+
+
 class Script(ViewCase):
     def marked(self):
         fake = Fake()
@@ -178,6 +364,7 @@ class Script(ViewCase):
         ]
         expected = {"time": START + PERIOD, "cpu": 1, "pid": 412, "tid": 415, "comm": "worker"}
         expected |= {"event": "cpu-clock", "period": PERIOD, "truncated": True, "stack": stack}
+        expected |= {"stop": "chain"}
         self.assertEqual(json.loads(self.prof("script", self.marked(), "--json").stdout), expected)
 
     def test_tasks_and_losses_are_printed_only_on_request(self):
@@ -250,17 +437,55 @@ class Info(ViewCase):
         self.assertRegex(text, f"12 +12  app +exe={APP} parent=1 nspid=77 cgroup=/box args=app -v")
         self.assertIn("and 2 more", text)
 
+    def test_it_gives_the_reasons_for_truncated_stacks_with_modules_and_remedies(self):
+        fake = Fake(stacks="auto")
+        leaf, nowhere = fake.frame("f"), fake.frame(None, "[unknown]", start=None)
+        fake.sample([fake.frame("main", flags=GUESSED), leaf], 2)
+        fake.sample([fake.frame("g", LIBC), leaf], 4, stop=COPY)
+        fake.sample([leaf], stop=COPY)
+        fake.sample([nowhere, fake.frame("script", "[jit]")], 2, stop=UNMAPPED)
+        fake.sample([leaf], stop=NO_RULE)
+        walks = json.loads(self.prof("info", "--json", self.save(fake)).stdout)["walks"]
+        self.assertEqual((walks["whole"], walks["guessed"]), (20, 20))
+        expected = [
+            ("copy", 50, [(LIBC, 4), (APP, 1)], "--stack-size 64K"),
+            ("unmapped", 20, [("[jit]", 2)], "PreserveFramePointer"),
+            ("no_rule", 10, [(APP, 1)], "-fasynchronous-unwind-tables"),
+        ]
+        text = self.prof("info").stdout
+        for seen, (stop, share, modules, remedy) in zip(walks["truncated"], expected, strict=True):
+            blamed = [(module["dso"], module["samples"]) for module in seen["modules"]]
+            self.assertEqual((seen["stop"], seen["share"], blamed), (stop, share, modules))
+            self.assertIn(remedy, seen["remedy"])
+            self.assertIn(f"truncated {share}.00%: {seen['cause']}\n", text)
+            self.assertIn(f"% in {modules[-1][0]}\n          {seen['remedy']}\n", text)
+
+    def test_a_frame_pointer_recording_is_told_of_the_unwinder(self):
+        fake = Fake(stacks="fp")
+        fake.sample("f", stop=CHAIN)
+        fake.sample("f", stop=200)
+        text = self.prof("info", self.save(fake)).stdout
+        self.assertIn("record with --stacks auto", text)
+        self.assertIn("new to this prof", text)
+
+    def test_without_stacks_there_are_no_walks(self):
+        fake = Fake(stacks="none")
+        fake.sample("f")
+        self.assertIsNone(json.loads(self.prof("info", "--json", self.save(fake)).stdout)["walks"])
+
 
 class Output(ViewCase):
     def test_hostile_names_stay_text(self):
         fake = Fake()
         thread = fake.thread(comm=HOSTILE, exe=HOSTILE, cgroup=HOSTILE, arguments=HOSTILE)
-        fake.sample([fake.frame(HOSTILE, HOSTILE, build_id=HOSTILE)], thread=thread)
+        frame, data = fake.frame(HOSTILE, HOSTILE, build_id=HOSTILE), fake.data(1, HOSTILE, HOSTILE)
+        fake.sample([frame], thread=thread, data=data, stop=COPY)
         fake.task("map", HOSTILE)
         fake.note(HOSTILE, HOSTILE)
         self.save(fake)
-        for command in (["report", "-s", "comm,sym"], ["script", "--tasks"], ["info"]):
-            with self.subTest(command[0]):
+        reports = ["report", "-s", "comm,sym,data"], ["report", "--tree", "-s", "comm"]
+        for command in (*reports, ["script", "--tasks"], ["info"]):
+            with self.subTest(command):
                 done = self.prof(*command)
                 self.assertIn('a"b\\c\\x0a\\x1b[2J\\xff', done.stdout)
                 as_json = self.prof(*command, "--json").stdout
@@ -287,6 +512,7 @@ class Output(ViewCase):
         cases = {
             "can't sort by 'size'": ["report", "-s", "comm,size"],
             "from 0 to 100": ["report", "--percent-limit", "101"],
+            "only one --tree or --callers": ["report", "--tree", "--callers", "f"],
             "above 0": ["report", "-n", "x"],
             "unknown option --sort": ["script", "--sort", "pid"],
             "takes one file": ["info", "a", "b"],

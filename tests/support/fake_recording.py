@@ -17,7 +17,7 @@ CODINGS = {
     "stack": "rr",
     "process": "dddrrr",
     "thread": "rdr",
-    "sample": "uuirriu",
+    "sample": "uuirriurd",
     "task": "duuddrddduur",
     "loss": "duuuuu",
     "note": "rr",
@@ -25,7 +25,7 @@ CODINGS = {
 TAGS = {name: tag for tag, name in enumerate(CODINGS, 1)}
 TASK_KINDS = ["comm", "map", "fork", "exit", "process"]
 LOSS_KINDS = ["ring", "dropped", "tasks", "throttle"]
-RETURN, GUESSED, OFFSET = 1, 2, 4
+RETURN, GUESSED, OFFSET, DATA = 1, 2, 4, 8
 START = 5 * 10**9
 PERIOD = 10**6
 APP = "/usr/bin/app"
@@ -67,8 +67,8 @@ def column(coding, values):
 
 def table(name, rows, first_id=0, extra=b""):
     body = varint(first_id) + varint(len(rows))
-    columns = zip(*rows, strict=True)
-    for tag, (coding, values) in enumerate(zip(CODINGS[name], columns, strict=True), 1):
+    columns = zip(*rows, strict=True)  # short rows leave the later columns out
+    for tag, (coding, values) in enumerate(zip(CODINGS[name], columns, strict=False), 1):
         if any(values):
             body += tagged(tag, column(coding, values))
     return tagged(TAGS[name], body + extra)
@@ -126,12 +126,16 @@ class Fake:
 
     def frame(self, name, dso=APP, start=0x1000, at=0x10, flags=0, build_id=None):
         """Without a name the code is unnamed; without a start too, it has no symbol."""
-        kind = 2 if dso.startswith("[kernel") else 1
+        kind = 2 if dso.startswith("[kernel") else {"[jit]": 4}.get(dso, int(dso[0] != "["))
         module = self.define("module", kind, self.string(dso), self.string(build_id))
         if start is None:
             return self.define("frame", 0, module, at, flags)
         symbol = self.define("symbol", module, self.string(name), start)
         return self.define("frame", symbol, 0, at, flags)
+
+    def data(self, address, dso=APP, name=None):
+        """What a sample touched: a variable, or else a file or a region such as [heap]."""
+        return self.frame(name, dso, start=0x4000 if name else None, at=0, flags=DATA), address
 
     def process(self, pid, parent=1, namespace_pid=0, exe=APP, cgroup=None, arguments=None):
         texts = map(self.string, [exe, cgroup, arguments])
@@ -144,7 +148,7 @@ class Fake:
         self.time = time or self.time + PERIOD
         return self.time
 
-    def sample(self, frames, count=1, *, thread=0, cpu=0, event=0, period=PERIOD, stop=0, time=0):
+    def sample(self, frames, count=1, *, thread=0, cpu=0, event=0, period=PERIOD, stop=0, time=0, data=(0, 0)):
         """`frames` is "root;..;leaf", or a list of ids from frame() in that order."""
         stack, thread = 0, thread or self.thread()
         for frame in map(self.frame, frames.split(";")) if isinstance(frames, str) else frames:
@@ -155,7 +159,8 @@ class Fake:
             self.row_time = self.tick(time)
             late = self.time - expected
             coded = 0 if thread == latest_thread else thread
-            self.rows["sample"].append((cpu, event, late, coded, stack, period - PERIOD, stop))
+            row = cpu, event, late, coded, stack, period - PERIOD, stop, *data
+            self.rows["sample"].append(row)
             self.latest[cpu] = self.time, thread
 
     def task(self, kind, name, *, flags=0, parent=(0, 0), span=(0, 0, 0), process=0, time=0):

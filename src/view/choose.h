@@ -1,0 +1,11 @@
+/* Finds the functions that a user means by a name. */
+#ifndef PROF_CHOOSE_H
+#define PROF_CHOOSE_H
+
+#include "../base/error.h"
+#include "profile.h"
+
+/* Sets `chosen` in those whose short, full or mangled name it is. If none, suggests near names. */
+bool choose_functions(struct profile *profile, const char *name, struct error *error);
+
+#endif

@@ -1,0 +1,191 @@
+#include "walks.h"
+
+#include <stdlib.h>
+
+#define WALKS_MOST_BLAMED 3
+
+struct walks_end {
+	struct walks_key {
+		uint32_t stop, path;
+	} key;
+	bool jit;
+	uint64_t samples;
+	uint64_t stop_samples; /* in all modules; set for sorting */
+};
+
+#define WALKS_REBUILD "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"
+
+/* clang-format off */
+static const struct {
+	const char *cause, *remedy;
+} walks_reasons[WALKS_REASONS] = {
+	[PROF_STOP_CHAIN] = { "the frame pointers ended", WALKS_REBUILD },
+	[PROF_STOP_DEPTH] = { "too many frames", "" },
+	[PROF_STOP_UNMAPPED] = { "a caller's address holds no known code", WALKS_REBUILD },
+	[PROF_STOP_NO_STATE] = { "the thread was in exec or exit, without a user stack", "" },
+	[PROF_STOP_COPY] = { "the copy of the stack ended",
+		"copy more: --stack-size 64K is the most; or build with -fno-omit-frame-pointer" },
+	[PROF_STOP_NO_RULE] = { "no table, frame pointer or guess gave the caller", WALKS_REBUILD },
+	[PROF_STOP_BAD_TABLE] = { "an unwind table is corrupt", "install or build the file again" },
+	[PROF_STOP_STALLED] = { "the stack pointer did not advance", WALKS_REBUILD },
+	[PROF_STOP_BEHIND] = { "the recorder was behind",
+		"record at a lower rate (-F), or with a real-time priority (-r)" },
+	[PROF_STOP_DAMAGED] = { "the callers were in a damaged block", "copy the file again" },
+	[PROF_STOP_DAMAGED + 1] = { "the reason is new to this prof", "read it with a later one" },
+};
+/* clang-format on */
+
+void walks_init(struct walks *walks)
+{
+	*walks = (struct walks){ .ends = TABLE_OF(struct walks_end, key) };
+}
+
+bool walks_add(struct walks *walks, const struct prof_record *sample)
+{
+	const struct prof_module *last = sample->stack->frame->module;
+	struct walks_key key = { .stop = LESSER((uint32_t)sample->stop, WALKS_REASONS - 1) };
+	unsigned flags = 0;
+
+	/* An address in no module is the fault of the frame that led to it. */
+	for (const struct prof_stack *stack = sample->stack; stack; stack = stack->caller) {
+		flags |= stack->frame->flags;
+		if (stack->frame->module->kind != PROF_MODULE_UNKNOWN)
+			last = stack->frame->module;
+	}
+	walks->samples++;
+	walks->guessed += (flags & PROF_FRAME_GUESSED) != 0;
+	walks->stops[key.stop]++;
+	if (key.stop == PROF_STOP_WHOLE)
+		return true;
+	key.path = texts_intern(&walks->paths, last->path);
+
+	struct walks_end *end = key.path ? table_put(&walks->ends, &key, NULL) : NULL;
+
+	if (!end)
+		return false;
+	end->jit = last->kind == PROF_MODULE_JIT;
+	end->samples++;
+	return true;
+}
+
+static int walks_compare(const void *first, const void *second)
+{
+	const struct walks_end *a = first, *b = second;
+
+	if (a->stop_samples != b->stop_samples)
+		return a->stop_samples > b->stop_samples ? -1 : 1;
+	if (a->key.stop != b->key.stop)
+		return a->key.stop < b->key.stop ? -1 : 1;
+	if (a->samples != b->samples)
+		return a->samples > b->samples ? -1 : 1;
+	return (a->key.path > b->key.path) - (a->key.path < b->key.path);
+}
+
+/* The commonest reason first, and in each the module most to blame. */
+static void walks_sort(struct walks *walks)
+{
+	table_each(struct walks_end, end, &walks->ends)
+		end->stop_samples = walks->stops[end->key.stop];
+	if (walks->ends.count)
+		qsort(walks->ends.entries, walks->ends.count, walks->ends.entry_size,
+		      walks_compare);
+}
+
+static const char *walks_remedy(const struct walks_end *end, const struct prof_info *info)
+{
+	uint32_t stop = end->key.stop;
+	bool lacks_rule = stop == PROF_STOP_CHAIN || stop == PROF_STOP_UNMAPPED ||
+			  stop == PROF_STOP_NO_RULE || stop == PROF_STOP_STALLED;
+
+	if (end->jit && (lacks_rule || stop == PROF_STOP_COPY))
+		return "have the runtime keep frame pointers: java -XX:+PreserveFramePointer";
+	if (strcmp(info->stacks, "fp") == 0 && (lacks_rule || stop == PROF_STOP_DEPTH))
+		return "record with --stacks auto";
+	return walks_reasons[stop].remedy;
+}
+
+static double walks_share(const struct walks *walks, uint64_t samples)
+{
+	return 100 * (double)samples / (double)walks->samples;
+}
+
+static bool walks_were_made(const struct walks *walks, const struct prof_info *info)
+{
+	return walks->samples && strcmp(info->stacks, "none") != 0;
+}
+
+void walks_print_text(FILE *out, struct walks *walks, const struct prof_info *info)
+{
+	const char *remedy = ""; /* of the modules just listed */
+	uint32_t stop = PROF_STOP_WHOLE, listed = 0;
+
+	if (!walks_were_made(walks, info))
+		return;
+	walks_sort(walks);
+	fprintf(out, "\n\nwhole     %.2f%% of stacks\nguessed   %.2f%% have a guessed frame",
+		walks_share(walks, walks->stops[PROF_STOP_WHOLE]),
+		walks_share(walks, walks->guessed));
+	table_each(struct walks_end, end, &walks->ends) {
+		bool first = end->key.stop != stop;
+
+		listed = first ? 1 : listed + 1;
+		if (listed > WALKS_MOST_BLAMED)
+			continue;
+		if (*remedy && (first || remedy != walks_remedy(end, info)))
+			print_label(out, "", remedy);
+		stop = end->key.stop;
+		remedy = walks_remedy(end, info);
+		if (first)
+			fprintf(out, "\ntruncated %.2f%%: %s",
+				walks_share(walks, end->stop_samples), walks_reasons[stop].cause);
+		fprintf(out, "\n%16.2f%% in ", walks_share(walks, end->samples));
+		print_text(out, texts_get(&walks->paths, end->key.path));
+	}
+	if (*remedy)
+		print_label(out, "", remedy);
+}
+
+static void walks_json_part(FILE *out, const struct walks *walks, uint64_t samples,
+			    const char *remedy)
+{
+	json_count(out, "samples", samples);
+	fprintf(out, ",\"share\":%.4f", walks_share(walks, samples));
+	json_text(out, "remedy", remedy);
+}
+
+void walks_print_json(FILE *out, struct walks *walks, const struct prof_info *info)
+{
+	uint32_t stop = PROF_STOP_WHOLE;
+	size_t listed = 0;
+
+	if (!walks_were_made(walks, info)) {
+		json_text(out, "walks", NULL);
+		return;
+	}
+	walks_sort(walks);
+	fprintf(out, ",\"walks\":{\"whole\":%.4f,\"guessed\":%.4f,\"truncated\":[",
+		walks_share(walks, walks->stops[PROF_STOP_WHOLE]),
+		walks_share(walks, walks->guessed));
+	table_each(struct walks_end, end, &walks->ends) {
+		if (end->key.stop != stop) {
+			stop = end->key.stop;
+			fputs(listed ? "]}" : "", out);
+			json_element(out, listed, "stop", stop_name(stop));
+			json_text(out, "cause", walks_reasons[stop].cause);
+			walks_json_part(out, walks, end->stop_samples, walks_remedy(end, info));
+			fputs(",\"modules\":[", out);
+			listed = 0;
+		}
+		json_element(out, listed++, "dso", texts_get(&walks->paths, end->key.path));
+		walks_json_part(out, walks, end->samples, walks_remedy(end, info));
+		fputc('}', out);
+	}
+	fputs(listed ? "]}]}" : "]}", out);
+}
+
+void walks_free(struct walks *walks)
+{
+	texts_free(&walks->paths);
+	table_free(&walks->ends);
+	walks_init(walks);
+}

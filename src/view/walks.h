@@ -1,0 +1,27 @@
+/* How the stack walks of a recording ended: why, in which modules, and what would help. */
+#ifndef PROF_WALKS_H
+#define PROF_WALKS_H
+
+#include "../base/table.h"
+#include "output.h"
+
+/* The last is for those of later writers. */
+#define WALKS_REASONS (PROF_STOP_DAMAGED + 2)
+
+struct walks {
+	uint64_t samples, guessed;
+	uint64_t stops[WALKS_REASONS];
+	struct texts paths;
+	struct table ends; /* samples by reason and module */
+};
+
+void walks_init(struct walks *walks);
+/* False without memory. */
+bool walks_add(struct walks *walks, const struct prof_record *sample);
+/* As lines of `prof info` and as a member of its object. After either, only free the walks. */
+void walks_print_text(FILE *out, struct walks *walks, const struct prof_info *info);
+void walks_print_json(FILE *out, struct walks *walks, const struct prof_info *info);
+/* Leaves them empty and usable. */
+void walks_free(struct walks *walks);
+
+#endif
