@@ -40,7 +40,11 @@ class Prof:
 
     def counts(self, path):
         (event,) = json.loads(output_of(PROF, "info", "--json", path))["events"]
-        return {"samples": event["samples"], "lost": event["lost"]}
+        counts = {"samples": event["samples"], "lost": event["lost"]}
+        if "auto" in self.options:
+            truncated = output_of(PROF, "script", "--json", path).count('"truncated":true')
+            counts["whole"] = 100 - 100 * truncated / max(event["samples"], 1)
+        return counts
 
     def first_sample_time(self, path):
         return json.loads(output_of(PROF, "script", "--json", path).partition("\n")[0])["time"]
@@ -57,7 +61,8 @@ class Perf:
         return [*record, *self.options, "-o", path, "--", "sleep", str(seconds)]
 
     def script(self, path):
-        return output_of("perf", "script", "-i", path, "-F", "time", "--ns", "--show-lost-events")
+        fields = ["-F", "time", "--ns", "--hide-call-graph", "--show-lost-events"]
+        return output_of("perf", "script", "-i", path, *fields)
 
     def sample_times(self, script):
         return [int(s + ns) for s, ns in re.findall(r"^ *(\d+)\.(\d{9}): *$", script, re.M)]
@@ -74,6 +79,11 @@ class Perf:
 # Each case of the mix sets one way to run prof against one or more ways to run perf.
 MIX_CASES = {
     "no-stacks": [Prof("--stacks", "none"), Perf()],
+    "stacks": [
+        Prof("--stacks", "auto"),
+        Perf("--call-graph", "dwarf"),
+        Perf("--call-graph", "dwarf", "-z"),
+    ],
 }
 
 # The sleeping processes and threads that a recorder finds when it starts.
@@ -92,6 +102,7 @@ FIGURES = {
     "start": ("exec to first sample, ms", 1e6, 1, True),
     "samples": ("samples", 1, 0, False),
     "lost": ("lost samples", 1, 0, False),
+    "whole": ("whole stacks, %", 1, 1, False),
 }
 
 
@@ -157,18 +168,18 @@ def compare(title, tools, runs, measure, *arguments):
     )
     columns = list(results)
     names = [" ".join([tool.name, *tool.options]) for tool in tools]
-    print_row("", names + [f"{tool.name} / prof" for tool in tools[1:]])
+    print_row("", [*names, "perf / prof"])
     for key, (label, unit, decimals, with_ratio) in FIGURES.items():
         if key not in columns[0][0]:
             continue
-        values = [[run[key] / unit for run in column] for column in columns]
+        values = [[run[key] / unit for run in column] for column in columns if key in column[0]]
         medians = [statistics.median(each) for each in values]
         cells = [
             f"{median:.{decimals}f} ({min(each):.{decimals}f} to {max(each):.{decimals}f})"
             for median, each in zip(medians, values, strict=True)
         ]
         ratios = [f"{median / medians[0]:.1f}x" for median in medians[1:] if with_ratio]
-        print_row(label, cells + ratios)
+        print_row(label, [*cells, ", ".join(ratios)])
 
 
 def main():

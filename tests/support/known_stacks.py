@@ -166,7 +166,7 @@ def true_calls(program, jumps):
         targets, calls[jumper] = calls[jumper], set()
         for callees in calls.values():
             if jumper in callees:
-                callees |= targets
+                callees.update(targets)
     return calls
 
 
@@ -327,7 +327,13 @@ def build_with_debug_frame(compiler, libc, place="inside"):
     if place == "compressed":
         return made(binary, "known", ["objcopy", "--compress-debug-sections=zlib", binary, "known"])
     if place == "separate":
-        keep = ["objcopy", "--only-keep-debug", "--compress-debug-sections=zlib", binary, "known.dbg"]
+        keep = [
+            "objcopy",
+            "--only-keep-debug",
+            "--compress-debug-sections=zlib",
+            binary,
+            "known.dbg",
+        ]
         strip = ["objcopy", "--strip-all", "--add-gnu-debuglink=known.dbg", binary, "known"]
         return made(binary, "known", keep, strip)
     return binary
