@@ -8,7 +8,11 @@ packages() {
 	case $1 in
 	build) echo gcc libc6-dev binutils musl-tools zlib1g-dev python3 ;;
 	mix) echo sqlite3 xz-utils g++ perl ;;
-	test) echo linux-perf clang lld mold strace util-linux procps gzip qemu-system-x86 golang-go ;;
+	test)
+		echo linux-perf clang lld mold strace util-linux procps gzip qemu-system-x86 golang-go
+		command -v java >/dev/null || echo default-jdk-headless
+		command -v node >/dev/null || echo nodejs
+		;;
 	stacks)
 		echo clang g++ golang-go gcc-multilib
 		command -v rustc >/dev/null || echo rustc

@@ -100,8 +100,7 @@ static struct thread *sampled_thread(struct recorder *recorder, const struct sam
 	return thread;
 }
 
-/* Code is listed before it runs, so a map that was polled after the sample's time is recent enough.
- */
+/* Code is listed before it runs, so any poll since the sample's time is recent enough. */
 static void update_jit(struct recorder *recorder, const struct sample *sample,
 		       struct process *process)
 {

@@ -205,7 +205,7 @@ class Maps(JitCase):
 class Runtimes(JitCase):
     def test_a_running_node_has_names(self):
         need_tool("node")
-        flags = ["--perf-basic-prof", "--no-turbo-inlining"]
+        flags = ["--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining"]
         node = self.start_workload("node", *flags, WORKLOADS / "jit_node.js")
         self.map_of(node)
         samples = self.record("-p", node.pid, "-d", 0.7).samples
