@@ -1,11 +1,12 @@
 /*
- * The regular parts of the Itanium ABI's grammar, for demangle_parse.c alone.
+ * The regular parts of the Itanium ABI's grammar, as tables for the parser.
  *
  * A rule is "CODE OPERANDS FORMAT", and an empty one ends its table. Each operand is a letter:
  *   t  a type           e  an expression       l  expressions up to an E
  *   n  a name           f  a function or data  u  an unqualified name, with any arguments
  *   s  a source name    a  a template argument o  an operator's symbol
  *   d  digits           i  an index and its _  x  an offset, which is not shown
+ *   c  a thunk's h or v and its offsets
  * Any other character must be there as it is.
  */
 #ifndef PROF_DEMANGLE_TABLES_H
@@ -13,7 +14,7 @@
 
 static const char cxx_special_rules[] = "Th xf non-virtual thunk to $1\0"
 					"Tv xxf virtual thunk to $1\0"
-					"Tch xhxf covariant return thunk to $1\0"
+					"Tc ccf covariant return thunk to $1\0"
 					"TV t vtable for $1\0"
 					"TT t VTT for $1\0"
 					"TI t typeinfo for $1\0"

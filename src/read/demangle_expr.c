@@ -1,0 +1,121 @@
+/* Parses C++ template arguments and expressions. */
+#include "demangle_parse.h"
+#include "demangle_tables.h"
+
+/* What follows an L. */
+static unsigned cxx_literal(struct cxx_parser *p)
+{
+	static const char letters[] = "ijlmxydefg";
+	static const char formats[][6] = { "$2", "$2u", "$2l", "$2ul", "$2ll", "$2ull" };
+	unsigned node;
+
+	if (cxx_take_pair(p, "_Z") || cxx_take(p, 'Z')) {
+		node = cxx_descend(p, cxx_encoding);
+		if (p->nodes[node].kind == CXX_ENCODING &&
+		    p->nodes[p->nodes[node].b].kind == CXX_LOCAL)
+			cxx_hide_result(p, node);
+	} else if (cxx_take_pair(p, "b0") || cxx_take_pair(p, "b1")) {
+		node = cxx_format(p, p->at[-1] == '1' ? "true" : "false", 0, 0);
+	} else {
+		const char *known = memchr(letters, *p->at, sizeof(letters) - 1);
+		const char *format = !known ? "($1)$2"
+				     : known < letters + COUNT_OF(formats)
+					     ? formats[known - letters]
+					     : "($1)[$2]";
+
+		node = cxx_descend(p, cxx_type);
+		if (*p->at != 'E') {
+			const char *sign = cxx_take(p, 'n') ? "-$1" : "$1";
+
+			node = cxx_format(p, format, node,
+					  cxx_format(p, sign, cxx_span(p, 'f'), 0));
+		}
+	}
+	cxx_expect(p, 'E');
+	return node;
+}
+
+unsigned cxx_argument(struct cxx_parser *p)
+{
+	if (cxx_take(p, 'L'))
+		return cxx_literal(p);
+	if (cxx_take(p, 'J') || cxx_take(p, 'I'))
+		return cxx_make(p, CXX_PACK, "$1", cxx_list(p, cxx_argument, 'E'), 0);
+	if (!cxx_take(p, 'X'))
+		return cxx_type(p);
+	unsigned node = cxx_descend(p, cxx_expression);
+
+	cxx_expect(p, 'E');
+	return node;
+}
+
+static unsigned cxx_new(struct cxx_parser *p)
+{
+	unsigned place = cxx_list(p, cxx_expression, '_');
+	unsigned type = cxx_descend(p, cxx_type);
+	unsigned node = cxx_format(p, place ? "new ($1) $2" : "new $2", place, type);
+
+	if (cxx_take_pair(p, "pi"))
+		return cxx_format(p, "$1($2)", node, cxx_operand(p, 'l'));
+	return cxx_take(p, 'E') ? node : cxx_format(p, "$1$2", node, cxx_operand(p, 'e'));
+}
+
+static unsigned cxx_operation(struct cxx_parser *p)
+{
+	unsigned symbol = cxx_operator(p), left = cxx_operand(p, 'e');
+
+	if (!left)
+		return 0;
+	const char *text = p->nodes[symbol].text;
+	const struct cxx_node *operand = &p->nodes[left];
+
+	if (text[-1] == '2')
+		return cxx_with_third(p, cxx_format(p, "@1$3@2", left, cxx_operand(p, 'e')),
+				      symbol);
+	/* &A::f goes without its parameters, unless it has qualifiers. */
+	if (*text == '&' && operand->kind == CXX_ENCODING &&
+	    p->nodes[operand->b].kind == CXX_SCOPED && !p->nodes[operand->a].c)
+		left = operand->b;
+	return cxx_format(p, "$1@2", symbol, left);
+}
+
+unsigned cxx_expression(struct cxx_parser *p)
+{
+	unsigned node;
+
+	if (cxx_take(p, 'L'))
+		return cxx_literal(p);
+	if (cxx_take(p, 'T'))
+		return cxx_template_parameter(p);
+	if (cxx_between(*p->at, '0', '9') || cxx_take_pair(p, "on"))
+		return cxx_simple_name(p);
+	if (cxx_take_pair(p, "sr")) {
+		bool path = !p->old_scopes && cxx_between(*p->at, '0', '9');
+
+		node = path ? cxx_path(p, false) : cxx_operand(p, 't');
+		return cxx_arguments(p, cxx_scoped(p, node, cxx_unqualified(p)));
+	}
+	if (cxx_take_pair(p, "sp"))
+		return cxx_make(p, CXX_EXPANSION, "@1...", cxx_operand(p, 'e'), 0);
+	if (cxx_take_pair(p, "sZ"))
+		return cxx_make(p, CXX_PACK_SIZE, NULL, cxx_operand(p, 'e'), 0);
+	if (cxx_take_pair(p, "nw") || cxx_take_pair(p, "na"))
+		return cxx_new(p);
+	if (cxx_take_pair(p, "cv")) {
+		node = cxx_operand(p, 't');
+		if (cxx_take(p, '_'))
+			return cxx_format(p, "($1)($2)", node, cxx_operand(p, 'l'));
+		return cxx_format(p, "($1)@2", node, cxx_operand(p, 'e'));
+	}
+	if ((node = cxx_rule(p, cxx_atom_rules, CXX_ATOM)))
+		return node;
+	bool is_call = p->at[0] == 'c' && p->at[1] == 'l';
+
+	if (!(node = cxx_rule(p, cxx_expression_rules, CXX_FORMAT)))
+		return cxx_operation(p);
+	const struct cxx_node *callee = &p->nodes[p->nodes[node].a];
+
+	if (is_call && callee->kind == CXX_ENCODING)
+		p->nodes[node].a = callee->b;
+	return node;
+}

@@ -1,0 +1,101 @@
+"""The demangler says what GNU c++filt says about real compilers' names, and survives any other."""
+
+import random
+import re
+from pathlib import Path
+
+from support.harness import Case, build, need, need_tool, sanitized
+
+RUST = """
+struct Pair<T>(T, T);
+impl<T: Copy> Iterator for &mut Pair<T> {
+    type Item = (T, [T; 1]);
+    fn next(&mut self) -> Option<Self::Item> { Some((self.0, [self.1])) }
+}
+fn main() { println!("{:?}", (&mut Pair(1, 2)).take(2).map(|x| x.0).collect::<Vec<_>>()); }
+"""
+
+
+def library(pattern):
+    found = sorted(Path("/usr/lib").glob(f"*/{pattern}"))
+    need(found, f"needs {pattern}")
+    return found[-1]
+
+
+class Demangle(Case):
+    def functions(self, path, *options):
+        need_tool("nm")
+        listing = self.execute("nm", "--no-sort", *options, path).stdout
+        return sorted(set(re.findall(r" [TtWw] (_Z[^@\n]+)", listing)))
+
+    def shapes(self, compiler):
+        return self.functions(build("demangle_shapes.cc", "-std=c++17", "-O0", "-c", compiler=compiler))
+
+    def through(self, names, *command):
+        lines = self.execute(*command, feed="\n".join(names) + "\n").stdout.split("\n")[:-1]
+        self.assertEqual(len(lines), len(names))
+        return lines
+
+    def ours(self, names, *options):
+        return self.through(names, build("demangle_filter.c", "-Os"), *options)
+
+    def assert_agrees(self, names, at_least, styles=((), ("-p",))):
+        """One name in a thousand may differ, as c++filt's releases do among themselves."""
+        need_tool("c++filt")
+        need("GNU c++filt" in self.execute("c++filt", "--version").stdout, "needs GNU's c++filt")
+        self.assertGreaterEqual(len(names), at_least)
+        for style in styles:
+            rows = zip(names, self.through(names, "c++filt", *style), self.ours(names, *style))
+            wrong = [row for row in rows if row[1] not in (row[0], row[2])]
+            left = sum(name == seen for name, _, seen in wrong)
+            examples = "".join("\n{}\n  expected {}\n  seen     {}".format(*r) for r in wrong[:5])
+            summary = f"of {len(names)}, {left} left mangled and {len(wrong) - left} different"
+            self.assertLessEqual(len(wrong), len(names) // 1000, summary + examples)
+
+    def test_libstdcxx_agrees_with_cxxfilt(self):
+        self.assert_agrees(self.functions(library("libstdc++.so.6"), "-D"), 3000)
+
+    def test_libllvm_agrees_with_cxxfilt(self):
+        self.assert_agrees(self.functions(library("libLLVM*.so*"), "-D"), 10000)
+
+    def test_libclang_agrees_with_cxxfilt(self):
+        self.assert_agrees(self.functions(library("libclang-cpp.so*"), "-D"), 10000)
+
+    def test_gccs_lambdas_packs_and_expressions_agree_with_cxxfilt(self):
+        self.assert_agrees(self.shapes("g++"), 300)
+
+    def test_clangs_lambdas_packs_and_expressions_agree_with_cxxfilt(self):
+        self.assert_agrees(self.shapes("clang++"), 300)
+
+    def test_rust_agrees_with_cxxfilt_and_short_names_lose_the_hash(self):
+        need_tool("rustc")
+        (self.scratch / "pair.rs").write_text(RUST)
+        self.execute("rustc", "--emit=obj", "pair.rs")
+        names = self.functions("pair.o")
+        need(names, "needs a rustc that writes legacy names")
+        self.assert_agrees(names, 10, styles=[()])
+        without_hash = [re.sub(r"::h[0-9a-f]{16}$", "", name) for name in self.ours(names)]
+        self.assertEqual(self.ours(names, "-p"), without_hash)
+
+    def test_mutated_names_do_no_harm(self):
+        names = [*self.shapes("g++"), "_ZN14_$LT$a..B$u20$1f17h0123456789abcdefE"]
+        chance = random.Random(1)
+
+        def mutate(name):
+            for _ in range(chance.randint(1, 3)):
+                other = chance.choice([name, chance.choice(names), "$@.\x7f\xe9 S_T_T0_DpJE"])
+                at, start = chance.randint(2, len(name)), chance.randrange(len(other))
+                piece = other[start : start + chance.choice([0, 1, 2, 5, 40])]
+                name = name[:at] + piece + name[at + chance.choice([0, 1, 2, 999]) :]
+            return name
+
+        mutants = [mutate(name) for name in chance.choices(names, k=30000)]
+        if sanitized():
+            flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+            program = build("demangle_filter.c", *flags, compiler="clang")
+        else:
+            program = build("demangle_filter.c", "-Os")
+        for style in [(), ("-p",)]:
+            seen = self.through(mutants, program, *style)
+            refused = sum(name == text for name, text in zip(mutants, seen))
+            self.assertTrue(1000 < refused < 29000, f"expected a mix, but {refused} were refused")
