@@ -165,6 +165,10 @@ class EhFrame(CfiCase):
         self.assertIsNone(self.section(path, ".eh_frame_hdr"))
         self.assertIn("step *r6-8 *c-8 *r6+0 same same", self.compare(path))
 
+    def test_a_static_musl_program_agrees_with_readelf(self):
+        need_tool("musl-gcc")
+        self.compare(self.program("-static", compiler="musl-gcc"))
+
     def test_section_headers_are_not_needed(self):
         path = self.program()
         data = bytearray(path.read_bytes())
@@ -176,7 +180,7 @@ class EhFrame(CfiCase):
         self.compare(self.scratch / "stripped", like=path)
 
     def test_functions_in_any_order_are_found_without_a_header(self):
-        body = ".section .text.f{0},\"ax\"\n.cfi_startproc\nnop\n.cfi_def_cfa_offset {1}\nret\n"
+        body = '.section .text.f{0},"ax"\n.cfi_startproc\nnop\n.cfi_def_cfa_offset {1}\nret\n'
         body += ".cfi_endproc\nnop\n"
         source = "".join(body.format(i, 16 + i % 8 * 8) for i in range(7000))
         (self.scratch / "many.s").write_text(source)
@@ -198,7 +202,9 @@ class DebugFrame(CfiCase):
     def test_each_version_agrees_with_readelf(self):
         for version in (1, 3, 4):
             with self.subTest(version):
-                self.compare(self.program(*ONLY_DEBUG, f"-Wa,--gdwarf-cie-version={version}"), DEBUG)
+                self.compare(
+                    self.program(*ONLY_DEBUG, f"-Wa,--gdwarf-cie-version={version}"), DEBUG
+                )
 
     def test_64_bit_dwarf_agrees_with_readelf(self):
         path = self.program(*ONLY_DEBUG, "-gdwarf64", "-fno-dwarf2-cfi-asm")
