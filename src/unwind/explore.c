@@ -34,6 +34,7 @@ struct explorer {
 	const struct machine *machine;
 	bool open;
 	struct rule at_switch;
+	struct value sp_at_switch;
 	size_t path_count;
 	struct path paths[MOST_PATHS];
 	uint32_t visited[VISITED_SLOTS];
@@ -296,6 +297,20 @@ static bool end_path(struct explorer *explorer, struct path *path, enum flow flo
 	return false;
 }
 
+static void sweep_on(struct explorer *explorer, struct path *path, enum flow flow, uint64_t next)
+{
+	struct value sp = path->registers[explorer->machine->sp];
+
+	if (flow == FLOW_INDIRECT && explorer->sp_at_switch.base == NO_REGISTER)
+		explorer->sp_at_switch = sp;
+	if ((flow != FLOW_INDIRECT && flow != FLOW_JUMP) || sp.base == NO_REGISTER ||
+	    !same_value(sp, explorer->sp_at_switch))
+		return;
+	path->calls++;
+	defer_path(explorer, path, next);
+	path->calls--;
+}
+
 /* Returns whether a candidate was taken. */
 static bool follow_path(struct explorer *explorer, struct path *path)
 {
@@ -321,6 +336,8 @@ static bool follow_path(struct explorer *explorer, struct path *path)
 			defer_path(explorer, path, next);
 		for (size_t i = 0; i < instruction.effect_count; i++)
 			apply_effect(explorer->machine, path, &instruction.effects[i]);
+		if (quest->sweep)
+			sweep_on(explorer, path, instruction.flow, next);
 		path->address = instruction.flow == FLOW_JUMP ? instruction.target : next;
 
 		if (instruction.flow == FLOW_BRANCH) {
@@ -348,6 +365,7 @@ enum quest_end explore(struct explorer *explorer, struct quest *quest)
 	explorer->machine = quest->code->machine;
 	explorer->open = false;
 	explorer->at_switch.kind = RULE_NONE;
+	explorer->sp_at_switch = unknown_value;
 	explorer->path_count = 0;
 	quest->budget = LESSER(quest->budget, VISITED_SLOTS / 4 * 3);
 	memset(explorer->visited, 0, sizeof(explorer->visited));

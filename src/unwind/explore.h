@@ -29,6 +29,8 @@ struct quest {
 	 */
 	bool (*take)(void *context, const struct rule *rule, bool doubtful);
 	void *context;
+	/* Past a switch, whose cases no path leads to, also try the code that follows any jump. */
+	bool sweep;
 };
 
 enum quest_end {

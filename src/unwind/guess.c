@@ -59,6 +59,13 @@ static bool take_as_doubt(void *context, const struct rule *rule, bool doubtful)
 	return true;
 }
 
+static bool take_first_plausible(void *context, const struct rule *rule, bool doubtful)
+{
+	const struct guess *guess = context;
+
+	return take_as_doubt(context, rule, doubtful) && guess->doubt_count;
+}
+
 static bool take_from_callee(void *context, const struct rule *rule, bool doubtful)
 {
 	struct guess *guess = context;
@@ -148,11 +155,19 @@ struct rule guess_rule(struct explorer *explorer, const struct code *code, uint6
 	struct quest quest = { code,	       address, is_return, .budget = RETURN_BUDGET,
 			       take_candidate, &guess };
 
-	if (explore(explorer, &quest) == QUEST_TAKEN)
+	enum quest_end end = explore(explorer, &quest);
+
+	if (end == QUEST_TAKEN)
 		return guess.rule;
 	if (is_return && code_ends_thread(code, address))
 		return (struct rule){ .kind = RULE_ENTRY };
-	if (!settle_doubts(&guess))
+	if (settle_doubts(&guess))
+		return guess.rule;
+	quest = (struct quest){
+		code,	address,      is_return, .budget = RETURN_BUDGET, take_first_plausible,
+		&guess, .sweep = true
+	};
+	if (end != QUEST_OPEN || explore(explorer, &quest) != QUEST_TAKEN || !settle_doubts(&guess))
 		search_prologue(&guess);
 	return guess.rule;
 }

@@ -1,0 +1,66 @@
+"""The analysis of code: its decoder against objdump, and its guesses against unwind tables."""
+
+import re
+from pathlib import Path
+
+from support.harness import BUILD, ROOT, Case, json_lines, need, need_recording, need_tool, timeout
+
+MIX = ["sqlite3", "xz", "perl", "cc1plus"]
+LISTED = re.compile(r"^ *([0-9a-f]+):\t([0-9a-f ]+?) *\t(.*)$", re.MULTILINE)
+PREFIXES = re.compile(r"^((bnd|notrack|repz|addr32|data16|cs|ds|rex\.W) +)+")
+
+
+def expected_flow(text):
+    """The flow, and the target if there is one."""
+    name, *operands = PREFIXES.sub("", text).split()
+    direct = operands and not operands[0].startswith("*")
+    if name == "call":
+        return "call", operands[0] if direct else "0"
+    if name == "jmp":
+        return ("jump", operands[0]) if direct else ("indirect", None)
+    if name.startswith(("j", "loop")):
+        return "branch", operands[0]
+    flows = {"ret": "return", "syscall": "syscall", "int": "syscall"}
+    return flows.get(name, "stop" if name in ("hlt", "ud2", "int3") else "next"), None
+
+
+class Decoder(Case):
+    def assert_decodes(self, machine, path):
+        need_tool("objdump")
+        need(Path(path).exists(), f"needs {path}")
+        listed = LISTED.findall(self.execute("objdump", "-d", "--insn-width=16", path).stdout)
+        self.assertGreater(len(listed), 100_000)
+        feed = "".join(f"{address}\n" for address, _, _ in listed)
+        decoded = self.execute(BUILD / "tools" / "decode", machine, path, feed=feed).stdout
+        wrong = []
+        for (address, code, text), line in zip(listed, decoded.splitlines(), strict=True):
+            size, flow, target = line.split()
+            true_flow, true_target = expected_flow(text)
+            # objdump shows a wait and the x87 instruction after it as one.
+            if code.startswith(("9b", "00 00", "e8 00 00 00 00")):
+                continue
+            if (int(size), flow, true_target and target) != (len(code.split()), true_flow, true_target):
+                wrong.append(f"{address}: {code} ({text}) decoded as {line}")
+        self.assertEqual(wrong[:5], [], f"{len(wrong)} of {len(listed)}")
+
+    def test_every_instruction_of_the_x86_64_libc(self):
+        self.assert_decodes("x86_64", "/usr/lib/x86_64-linux-gnu/libc.so.6")
+
+    def test_every_instruction_of_the_i386_libc(self):
+        self.assert_decodes("i386", "/usr/lib32/libc.so.6")
+
+
+class AgainstTables(Case):
+    @timeout(180)
+    def test_real_programs_without_their_tables_get_few_missing_and_fewer_invented_frames(self):
+        need_recording()
+        need_tool("sqlite3", "xz", "perl", "g++")
+        tool, mix = BUILD / "tools" / "compare_guesses", ROOT / "tests" / "bench" / "mix.sh"
+        done = self.execute(tool, "-q", "-m", "8M", "--", mix, 1)
+        scores = {score["program"]: score for score in json_lines(done.stdout)}
+        for program in MIX:
+            score = scores[program]
+            frames = score["right"] + score["missing"]
+            self.assertGreater(score["samples"], 100, score)
+            self.assertGreater(score["right"], 0.9 * frames, score)
+            self.assertLess(score["invented"], 0.01 * frames, score)
