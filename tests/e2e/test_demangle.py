@@ -29,7 +29,8 @@ class Demangle(Case):
         return sorted(set(re.findall(r" [TtWw] (_Z[^@\n]+)", listing)))
 
     def shapes(self, compiler):
-        return self.functions(build("demangle_shapes.cc", "-std=c++17", "-O0", "-c", compiler=compiler))
+        flags = ["-std=c++17", "-O0", "-c"]
+        return self.functions(build("demangle_shapes.cc", *flags, compiler=compiler))
 
     def through(self, names, *command):
         lines = self.execute(*command, feed="\n".join(names) + "\n").stdout.split("\n")[:-1]
