@@ -46,7 +46,8 @@ class Demangle(Case):
         need("GNU c++filt" in self.execute("c++filt", "--version").stdout, "needs GNU's c++filt")
         self.assertGreaterEqual(len(names), at_least)
         for style in styles:
-            rows = zip(names, self.through(names, "c++filt", *style), self.ours(names, *style))
+            expected = self.through(names, "c++filt", *style)
+            rows = zip(names, expected, self.ours(names, *style), strict=True)
             wrong = [row for row in rows if row[1] not in (row[0], row[2])]
             left = sum(name == seen for name, _, seen in wrong)
             examples = "".join("\n{}\n  expected {}\n  seen     {}".format(*r) for r in wrong[:5])
@@ -98,5 +99,5 @@ class Demangle(Case):
             program = build("demangle_filter.c", "-Os")
         for style in [(), ("-p",)]:
             seen = self.through(mutants, program, *style)
-            refused = sum(name == text for name, text in zip(mutants, seen))
+            refused = sum(name == text for name, text in zip(mutants, seen, strict=True))
             self.assertTrue(1000 < refused < 29000, f"expected a mix, but {refused} were refused")
