@@ -46,7 +46,7 @@ bool report_sort_by(struct report_layout *layout, const char *list, struct error
 		unsigned key = 0;
 
 		if (strcmp(name, "symbol") == 0) /* perf's longer spelling */
-			copy_text(name, sizeof(name), "sym");
+			name[strlen("sym")] = '\0';
 		while (key < PROFILE_KEYS && strcmp(name, report_keys[key].name) != 0)
 			key++;
 		if (key == PROFILE_KEYS) {

@@ -304,7 +304,12 @@ class Data(ViewCase):
         fake.sample("f")
         self.assertEqual(
             self.rows("data data_dso samples", "-s", "data", self.save(fake)),
-            [("table", APP, 4), ("[heap]", "[heap]", 3), ("libc.so", LIBC, 2), ("[none]", "[none]", 1)],
+            [
+                ("table", APP, 4),
+                ("[heap]", "[heap]", 3),
+                ("libc.so", LIBC, 2),
+                ("[none]", "[none]", 1),
+            ],
         )
         samples = json_lines(self.prof("script", "--json").stdout)
         self.assertEqual(

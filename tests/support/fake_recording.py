@@ -148,7 +148,19 @@ class Fake:
         self.time = time or self.time + PERIOD
         return self.time
 
-    def sample(self, frames, count=1, *, thread=0, cpu=0, event=0, period=PERIOD, stop=0, time=0, data=(0, 0)):
+    def sample(
+        self,
+        frames,
+        count=1,
+        *,
+        thread=0,
+        cpu=0,
+        event=0,
+        period=PERIOD,
+        stop=0,
+        time=0,
+        data=(0, 0),
+    ):
         """`frames` is "root;..;leaf", or a list of ids from frame() in that order."""
         stack, thread = 0, thread or self.thread()
         for frame in map(self.frame, frames.split(";")) if isinstance(frames, str) else frames:
