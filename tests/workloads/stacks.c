@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -35,7 +36,14 @@ NAMED void busy(void)
 }
 
 #ifdef STUB
-extern uintptr_t _GLOBAL_OFFSET_TABLE_[];
+static uintptr_t *offset_table(void)
+{
+	const ElfW(Dyn) *entry = _DYNAMIC;
+
+	while (entry->d_tag != DT_PLTGOT)
+		entry++;
+	return (uintptr_t *)entry->d_un.d_ptr;
+}
 
 static void quit(int signal)
 {
@@ -50,7 +58,7 @@ static void quit(int signal)
 NAMED void plt(void)
 {
 	struct itimerval later = { .it_value.tv_usec = MILLISECONDS * 1000L };
-	volatile uintptr_t *slot = _GLOBAL_OFFSET_TABLE_;
+	volatile uintptr_t *slot = offset_table();
 	uintptr_t target = (uintptr_t)dlsym(RTLD_NEXT, "labs");
 
 	sink = labs(sink);
