@@ -736,9 +736,9 @@ static bool elf_read_alias(const struct elf_symbols *symbols, const struct elf *
 	alias->text[length] = '\0';
 	uint32_t underscores = (uint32_t)strspn(alias->text, "_");
 
-	alias->merit = (symbol.type != STT_NOTYPE) << 15 | (symbol.binding != STB_LOCAL) << 14 |
-		       (3 - LESSER(underscores, 3)) << 12 | !old << 11 |
-		       (!old && extent->table == ELF_DYNSYM) << 10 |
+	alias->merit = (symbol.type != STT_NOTYPE) << 16 | (symbol.binding != STB_LOCAL) << 15 |
+		       (symbol.type == STT_GNU_IFUNC) << 14 | (3 - LESSER(underscores, 3)) << 12 |
+		       !old << 11 | (!old && extent->table == ELF_DYNSYM) << 10 |
 		       (symbol.binding != STB_WEAK) << 9 | (255 - length);
 	return length > 0;
 }

@@ -41,91 +41,6 @@ static uint64_t go_record(const struct go_table *table, const struct elf *elf, u
 	return table->functions + go_u32(elf, table->functions + 8 * index + 4);
 }
 
-static void go_try_header(struct go_table *table, const struct elf *elf, uint64_t offset)
-{
-	enum {
-		COUNT,
-		FILE_COUNT,
-		TEXT,
-		NAMES,
-		UNITS,
-		FILES,
-		VALUES,
-		FUNCTIONS,
-		WORDS
-	};
-	uint8_t bytes[8 + 8 * WORDS];
-	uint64_t words[WORDS], unused;
-	struct elf_section text;
-	uint32_t magic = go_u32(elf, offset);
-
-	if (magic != GO_1_18 && magic != GO_1_20)
-		return;
-	struct cursor in = elf_read(elf, offset + 4, bytes, sizeof(bytes));
-	uint16_t padding = cursor_u16(&in);
-	uint8_t quantum = cursor_u8(&in), word_size = cursor_u8(&in);
-
-	for (size_t i = 0; i < WORDS; i++)
-		words[i] = cursor_word(&in, elf->wide);
-	if (padding || !quantum || word_size != (elf->wide ? 8 : 4) || !words[COUNT] ||
-	    words[COUNT] > elf->source->size / 8)
-		return;
-	table->quantum = quantum;
-	table->flags_at = GO_FLAGS_AT + (magic == GO_1_20 ? 4 : 0);
-	table->text = words[TEXT];
-	table->names = offset + words[NAMES];
-	table->values = offset + words[VALUES];
-	table->functions = offset + words[FUNCTIONS];
-	uint64_t last = words[COUNT] - 1, size = go_start(table, elf, words[COUNT]);
-
-	/* Where the address is left out, it is certain only if Go's code is all there is. */
-	if (!table->text && elf_find_section(elf, ".text", &text) && text.size - size < 32)
-		table->text = text.address;
-	if (table->text && elf_offset_of(elf, table->text + size - 1, &unused) &&
-	    go_u32(elf, go_record(table, elf, last)) == go_start(table, elf, last))
-		table->count = (uint32_t)words[COUNT];
-}
-
-static bool go_built_it(const struct elf *elf)
-{
-	struct elf_section section;
-	char owner[4];
-
-	vec_each(segment, &elf->segments)
-		if (segment->type == PT_NOTE &&
-		    source_read(elf->source, segment->offset + 12, owner, sizeof(owner)) &&
-		    !memcmp(owner, "Go", 3))
-			return true;
-	return elf_find_section(elf, ".go.buildinfo", &section);
-}
-
-/* A position-independent program has the table among its other relocated constants. */
-static void go_start_search(struct go_table *table, const struct elf *elf)
-{
-	static const char names[][24] = { ".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro" };
-	struct elf_section section;
-
-	table->started = true;
-	if (!go_built_it(elf))
-		return;
-	table->end = LESSER(elf->source->size, GO_LONGEST_SEARCH);
-	for (size_t i = 0; i < COUNT_OF(names) && !table->next; i++)
-		if (elf_find_section(elf, names[i], &section))
-			table->next = section.offset;
-}
-
-enum step go_table_load(struct go_table *table, const struct elf *elf)
-{
-	if (!table->started)
-		go_start_search(table, elf);
-	for (size_t done = 0; !table->count && table->next < table->end; table->next += 4) {
-		if ((done += 4) > GO_SLICE)
-			return STEP_AGAIN;
-		go_try_header(table, elf, table->next);
-	}
-	return STEP_DONE;
-}
-
 /* The file offset of the record of the function at an address, or 0. */
 static uint64_t go_find(const struct go_table *table, const struct elf *elf, uint64_t address,
 			uint64_t *start, char *name, size_t room)
@@ -151,6 +66,109 @@ static uint64_t go_find(const struct go_table *table, const struct elf *elf, uin
 	source_read_text(elf->source, table->names + go_u32(elf, record + GO_NAME_AT), room, name,
 			 room);
 	return record;
+}
+
+/* A file that is searched from end to end may also hold another program, as data. */
+static bool go_knows_entry(const struct go_table *table, const struct elf *elf)
+{
+	uint64_t start;
+	char name[8];
+
+	return go_find(table, elf, elf->entry, &start, name, sizeof(name)) && start == elf->entry &&
+	       starts_with(name, "_rt0_");
+}
+
+static void go_try_header(struct go_table *table, const struct elf *elf, uint64_t offset)
+{
+	enum {
+		COUNT,
+		FILE_COUNT,
+		TEXT,
+		NAMES,
+		UNITS,
+		FILES,
+		VALUES,
+		FUNCTIONS,
+		WORDS
+	};
+	uint8_t bytes[8 + 8 * WORDS];
+	uint64_t words[WORDS], unused;
+	uint32_t magic = go_u32(elf, offset);
+
+	if (magic != GO_1_18 && magic != GO_1_20)
+		return;
+	struct cursor in = elf_read(elf, offset + 4, bytes, sizeof(bytes));
+	uint16_t padding = cursor_u16(&in);
+	uint8_t quantum = cursor_u8(&in), word_size = cursor_u8(&in);
+
+	for (size_t i = 0; i < WORDS; i++)
+		words[i] = cursor_word(&in, elf->wide);
+	if (padding || !quantum || word_size != (elf->wide ? 8 : 4) || !words[COUNT] ||
+	    words[COUNT] > elf->source->size / 8)
+		return;
+	table->quantum = quantum;
+	table->flags_at = GO_FLAGS_AT + (magic == GO_1_20 ? 4 : 0);
+	table->text = words[TEXT];
+	table->names = offset + words[NAMES];
+	table->values = offset + words[VALUES];
+	table->functions = offset + words[FUNCTIONS];
+	uint64_t last = words[COUNT] - 1, size = go_start(table, elf, words[COUNT]);
+
+	/* Where the address is left out, it is certain only if Go's code is all there is. */
+	if (!table->text && table->section_size - size < 32)
+		table->text = table->section_start;
+	if (table->text && elf_offset_of(elf, table->text + size - 1, &unused) &&
+	    go_u32(elf, go_record(table, elf, last)) == go_start(table, elf, last))
+		table->count = (uint32_t)words[COUNT];
+	if (!elf->section_count && !go_knows_entry(table, elf))
+		table->count = 0;
+}
+
+static bool go_built_it(const struct elf *elf)
+{
+	struct elf_section section;
+	char owner[4];
+
+	vec_each(segment, &elf->segments)
+		if (segment->type == PT_NOTE &&
+		    source_read(elf->source, segment->offset + 12, owner, sizeof(owner)) &&
+		    !memcmp(owner, "Go", 3))
+			return true;
+	return elf_find_section(elf, ".go.buildinfo", &section);
+}
+
+/* A position-independent program has the table among its other relocated constants. */
+static void go_start_search(struct go_table *table, const struct elf *elf)
+{
+	static const char names[][24] = { ".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro" };
+	struct elf_section section;
+
+	table->started = true;
+	if (!go_built_it(elf))
+		return;
+	if (elf_find_section(elf, ".text", &section)) {
+		table->section_start = section.address;
+		table->section_size = section.size;
+	}
+	table->end = elf->section_count ? 0 : elf->source->size;
+	for (size_t i = 0; i < COUNT_OF(names) && !table->end; i++)
+		if (elf_find_section(elf, names[i], &section)) {
+			table->next = section.offset;
+			table->end = LESSER(section.offset + section.size, elf->source->size);
+		}
+	table->end = LESSER(table->end, GO_LONGEST_SEARCH);
+}
+
+enum step go_table_load(struct go_table *table, const struct elf *elf)
+{
+	if (!table->started)
+		go_start_search(table, elf);
+	for (size_t done = 0; !table->count && table->next < table->end; table->next += 4) {
+		if ((done += 4) > GO_SLICE)
+			return STEP_AGAIN;
+		go_try_header(table, elf, table->next);
+	}
+	return STEP_DONE;
 }
 
 bool go_table_name(const struct go_table *table, const struct elf *elf, uint64_t address,

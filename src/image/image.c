@@ -134,21 +134,30 @@ static enum elf_match image_find(const struct image *image, enum symbol_kind kin
 	return other ? other : own;
 }
 
+static bool image_name_start(const struct image *image, uint64_t address, char *name, size_t room)
+{
+	uint64_t start;
+
+	return image_find(image, SYMBOL_OF_CODE, address, &start, name, room) && start == address;
+}
+
+static bool image_name_target(const struct image *image, const struct plt_stub *stub, char *name,
+			      size_t room)
+{
+	if (stub->name)
+		return source_read_text(&image->source, stub->name, room, name, room) && name[0];
+	/* lld may move an indirect function's symbol to its stub, where mold has NAME$plt. */
+	return (image_name_start(image, stub->start, name, room) && !strchr(name, '$')) ||
+	       image_name_start(image, stub->resolver, name, room);
+}
+
 /* Leaves the name empty if the stub's target has none. */
 static void image_name_stub(const struct image *image, const struct plt_stub *stub, char *name,
 			    size_t room)
 {
 	static const char suffix[] = "@plt";
-	uint64_t start = 0;
-	bool named = room > sizeof(suffix);
 
-	room -= sizeof(suffix) - 1;
-	if (named && stub->name)
-		named = source_read_text(&image->source, stub->name, room, name, room);
-	else if (named)
-		named = image_find(image, SYMBOL_OF_CODE, stub->resolver, &start, name, room) &&
-			start == stub->resolver;
-	if (named && name[0])
+	if (room > sizeof(suffix) && image_name_target(image, stub, name, room - strlen(suffix)))
 		memcpy(name + strlen(name), suffix, sizeof(suffix));
 	else
 		name[0] = '\0';

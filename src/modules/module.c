@@ -212,6 +212,7 @@ static struct module *add_vdso(struct modules *modules, const void *code, size_t
 		image_release(image);
 		return NULL;
 	}
+	image->source.serial = module->serial;
 	module->image = image;
 	module->parsed = true;
 	return module;
@@ -394,6 +395,7 @@ static void attach_debug_file(struct modules *modules, struct module *module)
 		open_debug_file(modules, module);
 	if (!module->debug)
 		return;
+	module->debug->place.tid = module->place.tid;
 	struct image *debug = reopen_image(modules, module->debug);
 	enum step step = check_debug_file(module, debug);
 
