@@ -14,6 +14,7 @@
 #define GO_SLICE (128 * KIB)
 #define GO_LONGEST_SEARCH (1024 * MIB)
 #define GO_MOST_RUNS 4096
+#define GO_MODULE_TEXT 22 /* the word of .go.module that has the address of the text */
 
 enum {
 	GO_NAME_AT = 4,
@@ -114,9 +115,10 @@ static void go_try_header(struct go_table *table, const struct elf *elf, uint64_
 	table->functions = offset + words[FUNCTIONS];
 	uint64_t last = words[COUNT] - 1, size = go_start(table, elf, words[COUNT]);
 
-	/* Where the address is left out, it is certain only if Go's code is all there is. */
-	if (!table->text && table->section_size - size < 32)
-		table->text = table->section_start;
+	/* Since Go 1.26 the header leaves the address out. */
+	if (!table->text && table->module)
+		table->text = elf_read_number(
+			elf, table->module + (uint64_t)GO_MODULE_TEXT * word_size, word_size);
 	if (table->text && elf_offset_of(elf, table->text + size - 1, &unused) &&
 	    go_u32(elf, go_record(table, elf, last)) == go_start(table, elf, last))
 		table->count = (uint32_t)words[COUNT];
@@ -146,10 +148,8 @@ static void go_start_search(struct go_table *table, const struct elf *elf)
 	table->started = true;
 	if (!go_built_it(elf))
 		return;
-	if (elf_find_section(elf, ".text", &section)) {
-		table->section_start = section.address;
-		table->section_size = section.size;
-	}
+	if (elf_find_section(elf, ".go.module", &section))
+		table->module = section.offset;
 	table->end = elf->section_count ? 0 : elf->source->size;
 	for (size_t i = 0; i < COUNT_OF(names) && !table->end; i++)
 		if (elf_find_section(elf, names[i], &section)) {
@@ -216,26 +216,32 @@ static uint32_t go_code(const struct elf *elf, uint64_t address)
 	return elf_offset_of(elf, address, &offset) ? go_u32(elf, offset) : 0;
 }
 
+enum go_rbp {
+	GO_RBP_SAME,
+	GO_RBP_SAVED,
+	GO_RBP_SET, /* and saved */
+};
+
 /*
  * The table says nothing of the frame pointer. On x86-64 it is saved below the return address by
  *	sub $N, %rsp; mov %rbp, N-8(%rsp); lea N-8(%rsp), %rbp
  * or, since Go 1.21, by
  *	push %rbp; mov %rsp, %rbp
- * Returns whether one of these has been completed at the address.
  */
-static bool go_has_saved_rbp(const struct elf *elf, const struct go_frame *frame, uint64_t address)
+static enum go_rbp go_rbp_at(const struct elf *elf, const struct go_frame *frame, uint64_t address)
 {
 	uint32_t code = go_code(elf, frame->opened);
-	unsigned before_last;
+	/* The first kind's mov has a displacement of 0, 1 or 4 bytes. */
+	unsigned store_size = 4 + (code >> 22 & 1) + (code >> 23 & 1) * 4;
 
+	if (!frame->size || address == frame->opened)
+		return GO_RBP_SAME;
 	if ((code & 0xffffff) == 0xe58948)
-		before_last = 0;
-	else if ((code & 0xff3fffff) == 0x242c8948)
-		before_last = 4 + (code >> 22 & 1) +
-			      (code >> 23 & 1) * 4; /* a displacement of 0, 1 or 4 bytes */
-	else
-		return false;
-	return frame->size && address > frame->opened + before_last;
+		return GO_RBP_SET;
+	if ((code & 0xff3fffff) != 0x242c8948 || address <= frame->opened + store_size)
+		return GO_RBP_SAME;
+	/* It reloads %rbp just before the add or sub that closes the frame. */
+	return (go_code(elf, address) & 0xfdff) == 0x8148 ? GO_RBP_SAVED : GO_RBP_SET;
 }
 
 bool go_table_rule(const struct go_table *table, const struct elf *elf,
@@ -258,23 +264,21 @@ bool go_table_rule(const struct go_table *table, const struct elf *elf,
 
 	if (kind == RULE_NONE || machine->link != NO_REGISTER)
 		return false;
-	bool framed = elf->machine == EM_X86_64 && go_has_saved_rbp(elf, &frame, address);
-	/* Only the add or sub that closes the frame can follow the reloading of %rbp. */
-	bool still_framed = framed && (go_code(elf, address) & 0xfdff) != 0x8148;
+	enum go_rbp rbp = elf->machine == EM_X86_64 ? go_rbp_at(elf, &frame, address) : GO_RBP_SAME;
 	int64_t word = machine->word_size;
 
 	if (flags & GO_WRITES_SP && address != start) {
-		*rule = still_framed ? machine->frame_rule : (struct rule){ 0 };
+		*rule = rbp == GO_RBP_SET ? machine->frame_rule : (struct rule){ 0 };
 		return true;
 	}
 	*rule = (struct rule){ .kind = (uint8_t)kind,
-			       .flags = still_framed ? RULE_FRAMED : 0,
+			       .flags = rbp == GO_RBP_SET ? RULE_FRAMED : 0,
 			       .cfa = place_at(PLACE_VALUE, machine->sp, frame.size + word),
 			       .pc = place_at(PLACE_SAVED, REGISTER_CFA, -word) };
 	/* A signal's handler makes it look as if the interrupted instruction had called these. */
 	if (!strcmp(name, "runtime.asyncPreempt") || starts_with(name, "runtime.sigpanic"))
 		rule->flags |= RULE_SIGNAL;
-	for (size_t i = 0; framed && i < KEPT_REGISTERS; i++)
+	for (size_t i = 0; rbp != GO_RBP_SAME && i < KEPT_REGISTERS; i++)
 		if (machine->kept[i] == machine->fp)
 			rule->kept[i] = place_at(PLACE_SAVED, REGISTER_CFA, -2 * word);
 	return true;

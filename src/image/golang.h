@@ -16,8 +16,8 @@ struct go_table {
 	uint64_t text;			   /* the address that functions count from */
 	uint64_t names, values, functions; /* file offsets */
 	bool started;
-	uint64_t next, end;		      /* what is left to search for the table's header */
-	uint64_t section_start, section_size; /* of .text */
+	uint64_t next, end; /* what is left to search for the table's header */
+	uint64_t module; /* the file offset of the runtime's own description of the program, or 0 */
 };
 
 /* Does a slice of looking for the table. */

@@ -425,5 +425,7 @@ class InGuest(SymbolCase):
 
     def test_text_in_hugetlb_pages_is_not_taken_for_a_file(self):
         samples = self.samples("hugetlb")
-        self.assert_named_or_not(samples, "hot")
+        # Under emulation, starting up takes a good part of the time.
+        own = [sample for sample in samples if not re.search(r"\.so|vdso", dso(sample))]
+        self.assert_named_or_not(own, "hot")
         self.assertEqual([name for name in map(dso, samples) if "anon_hugepage" in name], [])
