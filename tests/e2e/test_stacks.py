@@ -37,7 +37,6 @@ from support.known_stacks import (
     joined,
     plain_name,
     user_frames,
-    without_stub,
 )
 
 MAIN = f"{UNDER_MAIN}main;"
@@ -371,7 +370,7 @@ class BadInput(StackCase):
                 for sample in self.in_function(recording, "busy"):
                     cut = "((((.*;)?main;)?deep;)?descend;)?busy;"
                     pattern = cut if sample["truncated"] else f"{MAIN}deep;descend;busy;"
-                    self.assertRegex(joined(without_stub(names(sample))), f"^{pattern}$")
+                    self.assertRegex(joined(names(sample)), f"^{pattern}$")
 
     def test_scattered_damage_to_the_tables_loses_no_sample(self):
         def scatter(seed):

@@ -62,7 +62,7 @@ SORTING = (
     f"(?:qsort;)?{frame_of('qsort_r')}"
     f"(?:{frame_of('msort_with_tmp')}{{0,5}}|{frame_of('trinkle')}?{frame_of('sift')}?)"
 )
-SORT_HELPER = frame_of("memcpy", "cycle", "shl", "shr", "pntz", "wrapper_cmp")
+SORT_HELPER = frame_of("memcpy", "c?free", "cycle", "shl", "shr", "pntz", "wrapper_cmp")
 
 C = Program(
     calls={
@@ -151,9 +151,13 @@ def user_frames(sample):
     return [frame for frame in reversed(sample["stack"]) if not in_kernel(frame)]
 
 
-def without_stub(names):
-    """Any function may be in a PLT stub, or in the thunk that tells i386 code its address."""
-    return names[:-1] if re.search(r"@plt$|get_pc_thunk", names[-1]) else names
+def without_stub(names, dso):
+    """Any function may be in a PLT stub, or in the thunk that tells i386 code its address.
+
+    In a stripped library the thunk has no name.
+    """
+    nameless_thunk = re.search("lib32|i386", dso) and names[-2:] == ["?", "?"]
+    return names[:-1] if nameless_thunk or re.search(r"@plt$|get_pc_thunk", names[-1]) else names
 
 
 def joined(names):
@@ -241,7 +245,7 @@ def judge(samples, printed, program=C):
             elif not re.fullmatch(program.under[entry], joined(names[: names.index(entry)])):
                 verdict.add_wrong("wrong frames under the entry", frames)
             elif fault := fault_above_entry(
-                program, calls, without_stub(names)[names.index(entry) :]
+                program, calls, without_stub(names, frames[-1]["dso"])[names.index(entry) :]
             ):
                 verdict.add_wrong(fault, frames)
             else:
