@@ -54,6 +54,7 @@ enum rule_flag {
 	RULE_GUESSED = 2,	/* from the analysis of code */
 	RULE_FRAMED = 4,	/* the frame pointer is set up here, whatever `cfa` is based on */
 	RULE_ONLY_AT_CALLS = 8, /* it may be wrong in a prologue or an epilogue */
+	RULE_REVIEWED = 16,	/* it once led astray, and the code showed no better one */
 };
 
 /* A zeroed rule is RULE_NONE. */

@@ -204,9 +204,11 @@ static enum flow x86_describe(const struct machine *machine, const struct x86_pa
 
 	switch (opcode) {
 	case 0xe8:
-		if (parts->immediate)
+		/* i386 code finds its own address by a call to a pop, or to an add on the stack. */
+		if (parts->immediate || parts->long_mode ||
+		    ((code[5] & ~7) != 0x58 && code[5] != 0x81))
 			return FLOW_CALL;
-		x86_push(machine, out, NO_REGISTER); /* i386 code finds its own address so */
+		x86_push(machine, out, NO_REGISTER);
 		break;
 	case 0xe9:
 	case 0xeb:

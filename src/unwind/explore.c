@@ -3,7 +3,7 @@
 #include "../base/mem.h"
 
 #define MOST_PATHS 64
-#define MOST_SPILLS 10
+#define MOST_SPILLS 16
 #define VISITED_SLOTS 8192 /* above any quest's budget */
 
 /*
@@ -96,14 +96,24 @@ static bool is_kept(const struct machine *machine, unsigned number)
 }
 
 /* Only what could be loaded back into a register that a rule speaks of is remembered. */
-static void store_value(const struct machine *machine, struct path *path, struct value address,
-			struct value value)
+static void store_value(const struct machine *machine, struct path *path,
+			const struct effect *store)
 {
-	bool matters = !value.loads && (value.base == machine->sp ||
-					(!value.offset && is_kept(machine, value.base)));
+	struct value address = value_plus(register_value(path, store->to), store->offset);
+	struct value value = register_value(path, store->from);
+	size_t slot = 0;
 
-	if (matters && address.base < REGISTER_COUNT && path->spill_count < MOST_SPILLS)
-		path->spills[path->spill_count++] = (struct spill){ address, value };
+	while (slot < path->spill_count && !same_value(path->spills[slot].address, address))
+		slot++;
+	bool matters = is_kept(machine, store->from) ||
+		       (!value.loads && value.base == machine->sp) ||
+		       (is_kept(machine, value.base) && is_initial(value, value.base));
+
+	if (address.base >= REGISTER_COUNT ||
+	    (slot == path->spill_count && (!matters || slot == MOST_SPILLS)))
+		return;
+	path->spills[slot] = (struct spill){ address, value };
+	path->spill_count += slot == path->spill_count;
 }
 
 static void apply_effect(const struct machine *machine, struct path *path,
@@ -112,8 +122,7 @@ static void apply_effect(const struct machine *machine, struct path *path,
 	struct value from = register_value(path, effect->from), result = unknown_value;
 
 	if (effect->kind == EFFECT_STORE) {
-		store_value(machine, path,
-			    value_plus(register_value(path, effect->to), effect->offset), from);
+		store_value(machine, path, effect);
 		return;
 	}
 	if (effect->kind == EFFECT_SET) {

@@ -265,6 +265,11 @@ static struct rule analyse_frame(struct walk *walk, const struct code *code)
 	return rule;
 }
 
+static struct cached_rule *cache_slot(const struct walk *walk)
+{
+	return &walk->walker->cache->rules[tag_slot(frame_tag(walk->frame), CACHED_RULE_BITS)];
+}
+
 /* Of the frame in hand. A guess needs its registers, so along the kernel's chain there is none. */
 static struct rule find_rule(struct walk *walk)
 {
@@ -274,7 +279,7 @@ static struct rule find_rule(struct walk *walk)
 	if (!has_code(walk, frame))
 		return (struct rule){ .kind = RULE_NONE };
 	uint64_t tag = frame_tag(frame);
-	struct cached_rule *cached = &walk->walker->cache->rules[tag_slot(tag, CACHED_RULE_BITS)];
+	struct cached_rule *cached = cache_slot(walk);
 
 	if (cached->tag == tag)
 		return cached->rule;
@@ -382,12 +387,32 @@ static enum prof_stop try_frame_pointer(const struct walk *walk, struct caller *
 	return !stop && is_return_site(walk, &caller->frame, NULL) ? stop : PROF_STOP_NO_RULE;
 }
 
-/* Finds the caller. If that takes the frame pointer, `rule` becomes that rule. */
-static enum prof_stop find_caller(const struct walk *walk, struct rule *rule, struct caller *caller)
+/* The tables of hand-written code are often wrong: glibc's memcpy for i386 is one such. */
+static enum prof_stop review_table(struct walk *walk, struct rule *rule, struct caller *caller)
+{
+	struct code code;
+	struct rule analysed = { .kind = RULE_NONE };
+
+	if (open_code(walk, walk->frame, &code))
+		analysed = analyse_frame(walk, &code);
+	if (analysed.kind == RULE_STEP)
+		*rule = analysed;
+	rule->flags |= RULE_REVIEWED;
+	*cache_slot(walk) = (struct cached_rule){ frame_tag(walk->frame), *rule };
+	return apply_rule(walk, rule, caller);
+}
+
+/* Finds the caller. `rule` becomes the one that did. */
+static enum prof_stop find_caller(struct walk *walk, struct rule *rule, struct caller *caller)
 {
 	enum prof_stop stop =
 		rule->kind == RULE_STEP ? apply_rule(walk, rule, caller) : PROF_STOP_NO_RULE;
 
+	if (rule->kind == RULE_STEP &&
+	    !(rule->flags & (RULE_GUESSED | RULE_SIGNAL | RULE_REVIEWED)) &&
+	    (stop == PROF_STOP_UNMAPPED ||
+	     (!stop && !is_return(walk->frame) && !is_return_site(walk, &caller->frame, NULL))))
+		stop = review_table(walk, rule, caller);
 	if ((rule->flags & RULE_GUESSED) && stop != PROF_STOP_COPY &&
 	    (stop || !is_return_site(walk, &caller->frame, NULL)))
 		stop = PROF_STOP_NO_RULE;
