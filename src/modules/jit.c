@@ -155,12 +155,11 @@ void jit_poll(struct jit *jit, int32_t tid)
 
 	if (jit->given_up)
 		return;
-	int size = snprintf(path, sizeof(path), "/proc/%" PRId32, tid);
-
+	snprintf(path, sizeof(path), "/proc/%" PRId32, tid);
 	/* The folder of a zombie is root's. */
 	if (stat(path, &status) == 0 && status.st_uid)
 		jit->owner = status.st_uid;
-	copy_text(path + size, sizeof(path) - (size_t)size, "/root/tmp");
+	snprintf(path, sizeof(path), "/proc/%" PRId32 "/root/tmp", tid);
 	/* A link inside a container would lead to our own files. */
 	if (!look_for_map(jit, sys_open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW),
 			  jit->namespace_pid) &&

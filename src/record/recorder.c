@@ -96,7 +96,7 @@ static struct thread *sampled_thread(struct recorder *recorder, const struct sam
 	struct thread *thread = tasks_thread(&recorder->tasks, sample->pid, sample->pid ? -1 : 0);
 
 	if (thread)
-		copy_text(thread->comm, COMM_SIZE, sample->pid ? "[exited]" : "swapper");
+		copy_text(thread->comm, sizeof("[exited]"), sample->pid ? "[exited]" : "swapper");
 	return thread;
 }
 
@@ -139,6 +139,10 @@ static void on_sample(void *context, const struct sample *sample)
 		update_jit(recorder, sample, thread->process);
 		if (recorder->options->capture.data_addresses)
 			datum = data_resolve(&recorder->data, thread->process, sample);
+		if (datum.module == recorder->data.regions[REGION_UNKNOWN]) {
+			scan_data_map(&recorder->scan, sample->pid, sample->data_address);
+			datum = data_resolve(&recorder->data, thread->process, sample);
+		}
 	}
 	journal_sample(&recorder->journal, sample, thread, &recorder->trace, datum);
 }

@@ -10,6 +10,7 @@
 struct task_reading {
 	struct scan *scan;
 	bool premature;
+	uint64_t data_address; /* if not 0, only the data map that holds it is wanted */
 };
 
 void scan_free(struct scan *scan)
@@ -23,6 +24,9 @@ static void take_scanned(void *context, struct task_record *record)
 	struct task_reading *reading = context;
 	struct scan *scan = reading->scan;
 
+	if (reading->data_address && (!(record->flags & PROF_TASK_DATA) ||
+				      reading->data_address - record->start >= record->size))
+		return;
 	order_drain(scan->order);
 	if (order_is_premature(scan->order, record)) {
 		reading->premature = true;
@@ -34,7 +38,7 @@ static void take_scanned(void *context, struct task_record *record)
 
 static enum knowledge read_process(struct scan *scan, int32_t pid)
 {
-	struct task_reading reading = { scan, false };
+	struct task_reading reading = { .scan = scan };
 	struct task_sink sink = { take_scanned, &reading };
 	bool found = scan->possible &&
 		     proc_scan_process(pid, WANT_IDENTITY | WANT_CODE | scan->wants, &sink);
@@ -44,7 +48,7 @@ static enum knowledge read_process(struct scan *scan, int32_t pid)
 
 static void read_thread(struct scan *scan, int32_t pid, int32_t tid)
 {
-	struct task_reading reading = { scan, false };
+	struct task_reading reading = { .scan = scan };
 
 	if (scan->possible)
 		proc_scan_thread(pid, tid, &(struct task_sink){ take_scanned, &reading });
@@ -61,6 +65,19 @@ struct thread *scan_thread(struct scan *scan, int32_t pid, int32_t tid)
 		read_thread(scan, pid, tid);
 	}
 	return thread;
+}
+
+/* The map may be gone again, so such searches get at most a tenth of the time. */
+void scan_data_map(struct scan *scan, int32_t pid, uint64_t address)
+{
+	struct task_reading reading = { scan, false, address };
+	uint64_t start = sys_now();
+
+	if (!scan->possible || pid <= 0 || start < scan->no_search_before)
+		return;
+	proc_scan_process(pid, WANT_CODE | WANT_DATA_MAPS,
+			  &(struct task_sink){ take_scanned, &reading });
+	scan->no_search_before = start + 10 * (sys_now() - start);
 }
 
 static void reverse_pids(struct pids *pids)

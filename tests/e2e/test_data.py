@@ -65,6 +65,11 @@ class DataAddresses(Case):
         offsets = {int(sample["data"]["addr"], 16) - start for sample in touched}
         self.assertLessEqual(offsets, set(range(0, 64 * 4096, 4096)))
 
+    def test_moved_memory_is_found_and_unmapped_memory_is_unknown(self):
+        samples = self.record(*FAULTS, "--", build("data_moved.c")).samples
+        for function, region in [("touch_moved", "[anon]"), ("touch_nothing", "[unknown]")]:
+            self.assertEqual({s["data"]["name"] for s in hits(samples, function)}, {region})
+
     def test_an_event_without_addresses_gets_a_note(self):
         recording = self.record("--addr", "--", build("split.c"), 50)
         self.assertIn("no sample had a data address", recording.stderr)
