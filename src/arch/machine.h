@@ -14,8 +14,7 @@ enum flow {
 	FLOW_CALL,     /* `target` is 0 if it is indirect */
 	FLOW_RETURN,   /* the effects have set REGISTER_PC */
 	FLOW_INDIRECT, /* a jump through a register or memory: a switch, or a tail call */
-	FLOW_SYSTEM_CALL,
-	FLOW_STOP, /* a trap, or no instruction */
+	FLOW_STOP,     /* a trap, or no instruction */
 };
 
 enum effect_kind {
@@ -41,8 +40,9 @@ struct effect {
  */
 struct instruction {
 	uint8_t size, flow;
-	bool optional; /* it is conditional, and may do nothing */
-	uint8_t state; /* the decoder's own, from the instruction before; 0 at first */
+	bool optional;	    /* it is conditional, and may do nothing */
+	bool enters_kernel; /* it is a system call */
+	uint8_t state;	    /* the decoder's own, from the instruction before; 0 at first */
 	uint64_t target;
 	uint8_t effect_count;
 	struct effect effects[MAX_EFFECTS]; /* in order, and before the flow */

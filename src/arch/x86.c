@@ -218,6 +218,7 @@ static enum flow x86_describe(const struct machine *machine, const struct x86_pa
 		x86_pop(machine, out, REGISTER_PC, opcode == 0xc2 ? code[out->size - 2] : 0);
 		return FLOW_RETURN;
 	case 0xff:
+		out->enters_kernel = code[0] == 0x65 && !parts->long_mode; /* call *%gs:0x10 */
 		if (parts->selector == 6)
 			x86_push(machine, out, NO_REGISTER);
 		return parts->selector == 2   ? FLOW_CALL
@@ -238,7 +239,8 @@ static enum flow x86_describe(const struct machine *machine, const struct x86_pa
 		break;
 	case 0xcd:
 	case 0x105:
-		return FLOW_SYSTEM_CALL;
+		out->enters_kernel = true;
+		break;
 	case 0x00: /* two zero bytes are padding, though they would decode */
 		return code[1] ? FLOW_NEXT : FLOW_STOP;
 	case 0x60:

@@ -2,6 +2,7 @@
 
 #define ENTRY_INSTRUCTIONS 32
 #define ENTRY_SIZE 128
+#define MOST_PADDING 16
 #define EXIT_INSTRUCTIONS 5
 
 /* Where instructions are aligned, the lowest bit of an address selects the instruction set. */
@@ -24,7 +25,7 @@ void code_decode(const struct code *code, uint64_t address, struct instruction *
 	uint8_t bytes[MAX_INSTRUCTION_SIZE];
 
 	instruction->size = instruction->effect_count = 0;
-	instruction->optional = false;
+	instruction->optional = instruction->enters_kernel = false;
 	instruction->target = 0;
 	instruction->flow = FLOW_NEXT;
 	if (read_code(code, address, bytes))
@@ -97,7 +98,7 @@ bool code_starts_program(const struct code *code, uint64_t address, bool is_retu
 		code_decode(code, at, &instruction);
 		at += instruction.size;
 		/* A function that the entry calls may follow it directly. */
-		bool ends = instruction.flow == FLOW_CALL ? instruction.target - at < ENTRY_SIZE
+		bool ends = instruction.flow == FLOW_CALL ? instruction.target - at < MOST_PADDING
 							  : instruction.flow > FLOW_BRANCH;
 
 		if (ends)
@@ -113,9 +114,11 @@ bool code_ends_thread(const struct code *code, uint64_t address)
 
 	if (!code_follows_call(code, address, &target))
 		return false;
-	for (int i = 0; i < EXIT_INSTRUCTIONS && instruction.flow == FLOW_NEXT; i++) {
+	for (int i = 0;
+	     i < EXIT_INSTRUCTIONS && instruction.flow == FLOW_NEXT && !instruction.enters_kernel;
+	     i++) {
 		code_decode(code, address, &instruction);
 		address += instruction.size;
 	}
-	return instruction.flow == FLOW_SYSTEM_CALL;
+	return instruction.enters_kernel;
 }

@@ -20,8 +20,8 @@ def expected_flow(text):
         return ("jump", operands[0]) if direct else ("indirect", None)
     if name.startswith(("j", "loop")):
         return "branch", operands[0]
-    flows = {"ret": "return", "syscall": "syscall", "int": "syscall"}
-    return flows.get(name, "stop" if name in ("hlt", "ud2", "int3") else "next"), None
+    flows = {"ret": "return", "hlt": "stop", "ud2": "stop", "int3": "stop"}
+    return flows.get(name, "next"), None
 
 
 class Decoder(Case):

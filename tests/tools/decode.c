@@ -9,8 +9,8 @@
 int main(int argc, char **argv)
 {
 	static const struct machine *const machines[] = { &machine_x86_64, &machine_i386 };
-	static const char *const flows[] = { "next",   "branch",   "jump",    "call",
-					     "return", "indirect", "syscall", "stop" };
+	static const char *const flows[] = { "next",   "branch",   "jump", "call",
+					     "return", "indirect", "stop" };
 	static struct source_cache cache;
 	struct image image = { .source = { argc == 3 ? sys_open(argv[2], O_RDONLY) : -1,
 					   .cache = &cache, .serial = 1 } };
