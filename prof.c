@@ -46,6 +46,7 @@
 #include "src/image/cfi.c"
 #include "src/image/plt.c"
 #include "src/image/golang.c"
+#include "src/image/code.c"
 #include "src/image/image.c"
 #include "src/modules/locate.c"
 #include "src/modules/module.c"
@@ -59,7 +60,6 @@
 #include "src/tasks/data.c"
 #include "src/tasks/scan.c"
 
-#include "src/unwind/code.c"
 #include "src/unwind/explore.c"
 #include "src/unwind/guess.c"
 #include "src/unwind/walk.c"

@@ -6,9 +6,14 @@
 /* A 32-bit prof may run on a 64-bit kernel, which has its own layout for registers. */
 static inline bool kernel_is_wide(void)
 {
+	static int bits; /* asked once: it can't change */
 	struct utsname system;
 
-	return sizeof(long) == 8 || (uname(&system) == 0 && strstr(system.machine, "64"));
+	if (!bits)
+		bits = sizeof(long) == 8 || (uname(&system) == 0 && strstr(system.machine, "64"))
+			       ? 64
+			       : 32;
+	return bits == 64;
 }
 
 const struct platform *platform_of_host(void)
@@ -18,4 +23,17 @@ const struct platform *platform_of_host(void)
 #else
 	return NULL;
 #endif
+}
+
+const struct machine *machine_of_elf(uint16_t elf_machine)
+{
+	const struct platform *platform = platform_of_host();
+
+	if (platform && platform->wide.machine &&
+	    platform->wide.machine->elf_machine == elf_machine)
+		return platform->wide.machine;
+	if (platform && platform->narrow.machine &&
+	    platform->narrow.machine->elf_machine == elf_machine)
+		return platform->narrow.machine;
+	return NULL;
 }

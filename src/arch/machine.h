@@ -106,5 +106,7 @@ extern const struct platform platform_x86_64, platform_i386;
 
 /* Of the running kernel; NULL where prof can't unwind. */
 const struct platform *platform_of_host(void);
+/* Among those that it runs; or NULL. */
+const struct machine *machine_of_elf(uint16_t elf_machine);
 
 #endif

@@ -131,7 +131,7 @@ static bool map_rings(struct capture *capture, struct error *error)
 				      "raise the limit (ulimit -l), or stop other profilers");
 		}
 		size /= 2;
-		task_size = LESSER(task_size, size);
+		task_size = LESSER(task_size, GREATER(size / 2, LEAST_RING_SIZE));
 	}
 	if (result)
 		return explain_open_failure(&capture->options->events[0], 0, result, error);

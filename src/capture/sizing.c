@@ -8,7 +8,8 @@
 #define LEAST_CLOCK_PERIOD (10 * MICROSECOND) /* the kernel's timer goes no faster */
 #define UNKNOWN_RATE 50000
 #define DEFAULT_STACK_SIZE (32 * KIB)
-#define SAMPLES_IN_RING 16 /* at least */
+#define BURSTY_STACK_SIZE (8 * KIB) /* for events that come by the thousand at once */
+#define SAMPLES_IN_RING 16	    /* at least */
 
 static uint64_t choose_frequency(const struct capture_options *options, bool whole_machine,
 				 const struct notes *notes)
@@ -68,10 +69,10 @@ static size_t power_of_two_over(uint64_t size)
 	return power;
 }
 
-/* A record with the longest path must fit, and so must two samples. */
+/* Two samples must fit. */
 size_t sizing_least_ring(const struct capture_options *options)
 {
-	return power_of_two_over(8 * KIB +
+	return power_of_two_over(LEAST_RING_SIZE +
 				 (options->stacks == STACKS_AUTO ? 2 * options->stack_size : 0));
 }
 
@@ -85,10 +86,16 @@ static uint64_t samples_a_second(const struct capture_options *options)
 	return rate;
 }
 
+static size_t default_stack_size(const struct capture_options *options)
+{
+	return samples_a_second(options) >= UNKNOWN_RATE ? BURSTY_STACK_SIZE : DEFAULT_STACK_SIZE;
+}
+
 /* Room for half a second; with copies of the stack, which take their full size, for 60 ms. */
 size_t sizing_ring(const struct capture_options *options)
 {
-	uint64_t stack_size = options->stack_size ? options->stack_size : DEFAULT_STACK_SIZE;
+	uint64_t stack_size =
+		options->stack_size ? options->stack_size : default_stack_size(options);
 	uint64_t rate = samples_a_second(options), least = sizing_least_ring(options);
 	uint64_t size = options->stacks == STACKS_AUTO
 				? LESSER(rate * stack_size / 16, 8 * MIB)
@@ -101,7 +108,10 @@ size_t sizing_ring(const struct capture_options *options)
 
 void sizing_choose_stack(struct capture_options *options)
 {
+	size_t least = LESSER(options->ring_size / 4, 4 * KIB),
+	       fitting = options->ring_size / SAMPLES_IN_RING;
+
 	if (!options->stack_size)
-		options->stack_size = (uint32_t)LESSER(
-			GREATER(options->ring_size / SAMPLES_IN_RING, 2 * KIB), DEFAULT_STACK_SIZE);
+		options->stack_size =
+			(uint32_t)LESSER(GREATER(fitting, least), default_stack_size(options));
 }

@@ -5,6 +5,8 @@
 #include "capture.h"
 
 #define DEFAULT_FREQUENCY 999
+#define LEAST_RING_SIZE \
+	GREATER(8 * KIB, (size_t)getpagesize()) /* a record with the longest path fits */
 
 /* Gives each event its frequency or its period. */
 void sizing_choose_rates(struct capture_options *options, bool whole_machine,

@@ -45,7 +45,6 @@ enum { NOTE_CAUSE, NOTE_REMEDY };
 
 #define SCHEMA_MAX_COLUMNS 12
 
-
 enum coding {
 	CODING_UINT,
 	CODING_INT,

@@ -270,6 +270,8 @@ static struct rule cfi_reduce(struct cfi_run *run)
 
 	if (pc->base == NO_REGISTER)
 		return (struct rule){ .kind = RULE_ENTRY };
+	if (pc->kind == PLACE_SAME && run->machine->link == NO_REGISTER)
+		return (struct rule){ .kind = RULE_CORRUPT };
 	if (pc->kind == PLACE_SAME)
 		*pc = cfi_place(&run->scope, cfi_register_plus(&run->scope, cie->return_column, 0));
 	if (cfa.loaded && cfi_signed(&run->scope, cfa.addend) == (int16_t)cfa.addend) {

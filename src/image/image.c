@@ -1,5 +1,7 @@
 #include "image.h"
 
+#include "code.h"
+
 #include <elf.h>
 
 /* The tables of call frame information, in the order in which they are asked. */
@@ -186,6 +188,17 @@ static bool image_name_jump_target(const struct image *image, uint64_t target, c
 	return false;
 }
 
+/* In a stripped file the next symbol may be many functions away, so the code has to tell. */
+static bool unsized_symbol_covers(struct image *image, uint64_t start, uint64_t address)
+{
+	struct code code = { machine_of_elf(image->elf.machine), image };
+	struct elf_section symbols;
+
+	return !code.machine || image->debug ||
+	       elf_find_section(&image->elf, ".symtab", &symbols) ||
+	       code_runs_to(&code, start, address);
+}
+
 bool image_symbol(struct image *image, enum symbol_kind kind, uint64_t address, uint64_t *start,
 		  char *name, size_t room)
 {
@@ -204,9 +217,10 @@ bool image_symbol(struct image *image, enum symbol_kind kind, uint64_t address, 
 	if (go_table_name(&image->go, &image->elf, address, start, name, room))
 		return true;
 	/* A symbol without a size ends where the next function begins. */
-	if (image_function_start(image, address, &function) != STEP_DONE ||
-	    (match && function <= *start))
-		return match;
+	if (image_function_start(image, address, &function) != STEP_DONE)
+		return match && unsized_symbol_covers(image, *start, address);
+	if (match && function <= *start)
+		return true;
 	*start = function;
 	if (!image_name_jump_target(image, function, name, room))
 		name[0] = '\0';

@@ -13,7 +13,7 @@ struct heading {
 	struct prof_info info;
 	struct prof_event events[PROF_MAX_EVENTS];
 	uint64_t steps[PROF_MAX_EVENTS]; /* the expected time between an event's samples */
-	uint64_t tick; /* the unit of times in rows */
+	uint64_t tick;			 /* the unit of times in rows */
 	struct prof_note notes[HEADING_MAX_NOTES];
 	char *text; /* the first block, which the info's texts point into */
 };

@@ -11,7 +11,7 @@
 #ifndef PROF_EXPLORE_H
 #define PROF_EXPLORE_H
 
-#include "code.h"
+#include "../image/code.h"
 
 struct explorer;
 

@@ -3,7 +3,9 @@
 /* In instructions. A guess that spends them all takes about two milliseconds. */
 #define RETURN_BUDGET 6000
 #define CALLEE_BUDGET 4000
-#define PROLOGUE_BUDGET 12000
+#define SEARCH_BUDGET 12000
+
+#define SCANNED_WORDS 256
 
 #define PROLOGUE_REACH (8 * KIB) /* how far back a function's start is looked for */
 #define PROLOGUE_FENCE 1024	 /* and how far beyond the address its paths may stray */
@@ -52,18 +54,13 @@ static bool take_candidate(void *context, const struct rule *rule, bool doubtful
 	return true;
 }
 
-static bool take_as_doubt(void *context, const struct rule *rule, bool doubtful)
-{
-	(void)doubtful;
-	take_candidate(context, rule, true);
-	return true;
-}
-
 static bool take_first_plausible(void *context, const struct rule *rule, bool doubtful)
 {
 	const struct guess *guess = context;
 
-	return take_as_doubt(context, rule, doubtful) && guess->doubt_count;
+	(void)doubtful;
+	take_candidate(context, rule, true);
+	return guess->doubt_count;
 }
 
 static bool take_from_callee(void *context, const struct rule *rule, bool doubtful)
@@ -105,6 +102,37 @@ static bool settle_doubts(struct guess *guess)
 	return unrefuted;
 }
 
+/* For a function that never returns: a direct call to it, found on the stack, tells its start. */
+static bool scan_stack(struct guess *guess)
+{
+	const struct machine *machine = guess->code->machine;
+	unsigned budget = SEARCH_BUDGET;
+
+	for (int words = 1; words <= SCANNED_WORDS && budget; words++) {
+		struct rule slot = {
+			RULE_STEP, RULE_GUESSED,
+			.cfa = place_at(PLACE_VALUE, machine->sp, words * machine->word_size),
+			.pc = place_at(PLACE_SAVED, REGISTER_CFA, -machine->word_size)
+		};
+		struct evidence evidence;
+
+		if (try_candidate(guess, &slot, &evidence) != VERDICT_PLAUSIBLE || !evidence.callee)
+			continue;
+		struct quest quest = { guess->code,
+				       evidence.callee,
+				       .goal = guess->address,
+				       .budget = LESSER(budget, CALLEE_BUDGET),
+				       take_from_callee,
+				       guess };
+
+		budget -= quest.budget;
+		if (explore(guess->explorer, &quest) == QUEST_TAKEN)
+			return true;
+		budget += quest.budget;
+	}
+	return false;
+}
+
 /* Whether an instruction saves a register or makes room, as the first of a prologue does. */
 static bool opens_frame(const struct code *code, uint64_t address)
 {
@@ -122,10 +150,10 @@ static bool opens_frame(const struct code *code, uint64_t address)
 	return false;
 }
 
-/* For a function that never returns: tries what may be its start, from the nearest on back. */
+/* Failing that: tries what may be its start, from the nearest on back. */
 static bool search_prologue(struct guess *guess)
 {
-	unsigned step = guess->code->machine->alignment, budget = PROLOGUE_BUDGET;
+	unsigned step = guess->code->machine->alignment, budget = SEARCH_BUDGET;
 
 	for (uint64_t back = step; back <= LESSER(guess->address, PROLOGUE_REACH) && budget;
 	     back += step) {
@@ -134,7 +162,7 @@ static bool search_prologue(struct guess *guess)
 				       .goal = guess->address,
 				       .fence = guess->address + PROLOGUE_FENCE,
 				       LESSER(budget, CALLEE_BUDGET),
-				       take_as_doubt,
+				       take_first_plausible,
 				       guess };
 
 		if (!opens_frame(guess->code, quest.start))
@@ -167,7 +195,9 @@ struct rule guess_rule(struct explorer *explorer, const struct code *code, uint6
 		code,	address,      is_return, .budget = RETURN_BUDGET, take_first_plausible,
 		&guess, .sweep = true
 	};
-	if (end != QUEST_OPEN || explore(explorer, &quest) != QUEST_TAKEN || !settle_doubts(&guess))
+	if (end == QUEST_OPEN && explore(explorer, &quest) == QUEST_TAKEN && settle_doubts(&guess))
+		return guess.rule;
+	if (!scan_stack(&guess))
 		search_prologue(&guess);
 	return guess.rule;
 }

@@ -16,7 +16,6 @@ void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct ke
 	*unwinder = (struct unwinder){
 		.walker.modules = modules,
 		.kernel = kernel,
-		.platform = platform_of_host(),
 		.with_stacks = with_stacks,
 		.chain_limit =
 			(size_t)sys_read_number("/proc/sys/kernel/perf_event_max_stack", 127),
@@ -82,19 +81,16 @@ static void take_registers(const struct sample *sample, struct user_state *state
 			state->registers[layout->registers[i]] = sample->registers[i] & mask;
 }
 
-/* Without registers, the executable tells the ABI. */
+/* Without registers, the sampled file tells the ABI. */
 static const struct machine *machine_of(const struct unwinder *unwinder,
 					const struct user_state *state)
 {
-	const struct map *map = maps_find(state->maps, state->chain.at[0]);
-	const struct platform *platform = unwinder->platform;
+	const struct map *map =
+		unwinder->with_stacks ? maps_find(state->maps, state->chain.at[0]) : NULL;
 
-	if (!platform || !unwinder->with_stacks)
-		return NULL;
-	bool wide = map && map->module->image ? map->module->image->elf.wide
-					      : state->chain.at[0] > UINT32_MAX;
-
-	return wide ? platform->wide.machine : platform->narrow.machine;
+	if (map && !map->module->parsed)
+		module_read(unwinder->walker.modules, map->module);
+	return map && map->module->image ? machine_of_elf(map->module->image->elf.machine) : NULL;
 }
 
 static void add_user_frames(struct unwinder *unwinder, const struct sample *sample,

@@ -9,7 +9,7 @@
 struct unwinder {
 	struct walker walker;
 	struct kernel *kernel;
-	const struct platform *platform;
+
 	bool with_stacks;
 	size_t chain_limit; /* of the kernel's call chains */
 	uint64_t touched_at;

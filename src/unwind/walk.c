@@ -218,8 +218,8 @@ static enum verdict try_on_stack(void *context, const struct rule *rule, struct 
 	evidence->cfa = caller.cfa;
 	if (!stop && caller.frame.module != walk->frame->module)
 		evidence->callee = 0;
-	open_code(walk, walk->frame,
-		  &code); /* looking at the caller's file may have closed this one */
+	if (!stop) /* looking at the caller's file may have closed this one */
+		open_code(walk, walk->frame, &code);
 	return plausible		? VERDICT_PLAUSIBLE
 	       : stop == PROF_STOP_COPY ? VERDICT_UNSEEN
 					: VERDICT_WRONG;

@@ -4,7 +4,7 @@ import re
 import unittest
 
 from support import known_stacks
-from support.harness import Case, timeout
+from support.harness import Case, funcs, timeout
 from support.known_stacks import judge, judge_reach
 
 
@@ -68,8 +68,10 @@ class RightStacks(Case):
         self.assertGreaterEqual(verdict.total, 200, f"too few samples; {seen}")
         self.assertGreaterEqual(verdict.percent, variant.target, seen)
         if not variant.may_guess:
-            # Some PLT stubs and the start files have no tables.
-            self.assertLess(verdict.guessed, verdict.total / 20, f"tables went unused; {seen}")
+            # Some PLT stubs and the start files have no tables, and i386's memcpy has wrong ones.
+            outside_memcpy = [s for s in recording.samples if "copies" not in funcs(s)]
+            guessed = judge(outside_memcpy, recording.stdout, variant.program).guessed
+            self.assertLess(guessed, verdict.total / 20, f"tables went unused; {seen}")
 
 
 class RealPrograms(Case):

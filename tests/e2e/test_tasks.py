@@ -34,7 +34,7 @@ from support.harness import (
 )
 
 # Each fault is a sample, so a thread that is missed or counted twice shows exactly.
-EVERY_FAULT = ("-e", "page-faults", "-c", 1)
+EVERY_FAULT = ("-e", "page-faults", "-c", 1, "--stacks", "none")
 
 
 def tasks():

@@ -1,7 +1,7 @@
 /* Usage: decode MACHINE FILE. For each hex address on stdin: its size, flow and target. */
 #include "src/base/parse.h"
 #include "src/base/sys.h"
-#include "src/unwind/code.h"
+#include "src/image/code.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -4,6 +4,8 @@
 #define ENTRY_SIZE 128
 #define MOST_PADDING 16
 #define EXIT_INSTRUCTIONS 5
+#define LONGEST_UNSIZED (16 * KIB)
+#define LONGEST_LEAP KIB /* a longer one is to another function */
 
 /* Where instructions are aligned, the lowest bit of an address selects the instruction set. */
 static bool read_code(const struct code *code, uint64_t address,
@@ -84,7 +86,7 @@ struct rule code_trampoline(const struct code *code, uint64_t address, bool is_r
 			    bytes[0] == known->code[0] && !memcmp(bytes, known->code, known->size))
 				return signal_rule(machine, known->context);
 	}
-	return (struct rule){ RULE_NONE };
+	return (struct rule){ .kind = RULE_NONE };
 }
 
 bool code_starts_program(const struct code *code, uint64_t address, bool is_return)
@@ -105,6 +107,29 @@ bool code_starts_program(const struct code *code, uint64_t address, bool is_retu
 			return at == address && instruction.flow == FLOW_CALL && is_return;
 	}
 	return (at | 1) == (address | 1);
+}
+
+/* It ends at a return or a jump that no branch before it leaps over. */
+bool code_runs_to(const struct code *code, uint64_t start, uint64_t address)
+{
+	struct instruction instruction = { .state = 0 };
+	uint64_t at = start, farthest = start;
+
+	while (at - start < LONGEST_UNSIZED) {
+		code_decode(code, at, &instruction);
+		at += instruction.size;
+		if (at > address)
+			return true;
+		if ((instruction.flow == FLOW_BRANCH || instruction.flow == FLOW_JUMP) &&
+		    instruction.target - at < LONGEST_LEAP)
+			farthest = GREATER(farthest, instruction.target);
+		bool goes_on = instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH ||
+			       instruction.flow == FLOW_CALL || instruction.optional;
+
+		if (!instruction.size || (!goes_on && at > farthest))
+			break;
+	}
+	return false;
 }
 
 bool code_ends_thread(const struct code *code, uint64_t address)

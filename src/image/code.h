@@ -2,7 +2,7 @@
 #ifndef PROF_CODE_H
 #define PROF_CODE_H
 
-#include "../image/image.h"
+#include "image.h"
 
 struct code {
 	const struct machine *machine;
@@ -17,6 +17,8 @@ bool code_follows_call(const struct code *code, uint64_t address, uint64_t *targ
 struct rule code_trampoline(const struct code *code, uint64_t address, bool is_return);
 /* Whether `address` is among the first instructions of the program. */
 bool code_starts_program(const struct code *code, uint64_t address, bool is_return);
+/* Whether the code that begins at `start` runs on as far as `address`. */
+bool code_runs_to(const struct code *code, uint64_t start, uint64_t address);
 /* Whether it looks like where a thread's function returns to: straight into a system call. */
 bool code_ends_thread(const struct code *code, uint64_t address);
 
