@@ -20,6 +20,12 @@ const struct platform *platform_of_host(void)
 {
 #if defined(__x86_64__) || defined(__i386__)
 	return kernel_is_wide() ? &platform_x86_64 : &platform_i386;
+#elif defined(__aarch64__) || defined(__arm__)
+	return kernel_is_wide() ? &platform_aarch64 : &platform_arm;
+#elif defined(__riscv) && __riscv_xlen == 64
+	return &platform_riscv64;
+#elif defined(__mips__) && !defined(__mips64)
+	return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? &platform_mips : &platform_mipsel;
 #else
 	return NULL;
 #endif

@@ -33,6 +33,7 @@ struct effect {
 
 #define MAX_INSTRUCTION_SIZE 16
 #define MAX_EFFECTS 20
+#define MODE_WINDOW 64
 
 /*
  * A decoder need only tell how the stack pointer changes, and how registers are copied, saved and
@@ -79,6 +80,14 @@ struct machine {
 		uint16_t sp, pc, kept[KEPT_REGISTERS];
 	} context; /* offsets in a signal's context */
 
+	bool signs_returns; /* return addresses may have a signature in their upper bits */
+	/*
+	 * Where there are two instruction sets, bit 0 of an address selects the second, also in a
+	 * decoder's `address` and `target`. An interrupted pc lacks that bit, and this tells it
+	 * from the MODE_WINDOW bytes that have the address, rounded down to four, in their middle.
+	 */
+	bool (*is_second_set)(const uint8_t *window, uint64_t address);
+
 	uint8_t alignment;   /* of instructions */
 	uint16_t call_sizes; /* a bit for each size that a call can have */
 	/*
@@ -101,8 +110,10 @@ struct platform {
 	struct sample_layout narrow, wide;
 };
 
-extern const struct machine machine_x86_64, machine_i386;
-extern const struct platform platform_x86_64, platform_i386;
+extern const struct machine machine_x86_64, machine_i386, machine_aarch64, machine_arm,
+	machine_riscv64, machine_mips, machine_mipsel;
+extern const struct platform platform_x86_64, platform_i386, platform_aarch64, platform_arm,
+	platform_riscv64, platform_mips, platform_mipsel;
 
 /* Of the running kernel; NULL where prof can't unwind. */
 const struct platform *platform_of_host(void);

@@ -55,6 +55,7 @@ enum rule_flag {
 	RULE_FRAMED = 4,	/* the frame pointer is set up here, whatever `cfa` is based on */
 	RULE_ONLY_AT_CALLS = 8, /* it may be wrong in a prologue or an epilogue */
 	RULE_REVIEWED = 16,	/* it once led astray, and the code showed no better one */
+	RULE_LOOSE = 32,	/* `cfa` is only a lower bound of the caller's stack pointer */
 };
 
 /* A zeroed rule is RULE_NONE. */

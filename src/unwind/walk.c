@@ -428,7 +428,7 @@ static void become_caller(struct walk *walk, const struct rule *rule, const stru
 {
 	const struct machine *machine = walk->machine;
 
-	walk->known = UINT64_C(1) << machine->sp;
+	walk->known = rule->flags & RULE_LOOSE ? 0 : UINT64_C(1) << machine->sp;
 	walk->registers[machine->sp] = caller->cfa;
 	for (size_t i = 0; i < KEPT_REGISTERS; i++) {
 		if (!caller->has_kept[i] ||
