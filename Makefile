@@ -71,7 +71,7 @@ $(BUILD)/parts.a: $(PARTS)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/tools/compare_guesses: LINK += -Wl,--wrap=walk_stack
+$(BUILD)/tools/save_samples: LINK += -Wl,--wrap=unwind,--wrap=walk_stack
 $(UNIT): $(BUILD)/%: tests/%.c $(BUILD)/parts.a
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(ZLIB_DIR) -o $@ $< $(BUILD)/parts.a $(LINK)
