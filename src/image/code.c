@@ -36,6 +36,15 @@ void code_decode(const struct code *code, uint64_t address, struct instruction *
 		instruction->flow = FLOW_STOP;
 }
 
+bool code_is_second_set(const struct code *code, uint64_t address)
+{
+	uint8_t window[MODE_WINDOW];
+
+	for (unsigned at = 0; at < MODE_WINDOW; at += MAX_INSTRUCTION_SIZE)
+		read_code(code, (address & ~UINT64_C(3)) - MODE_WINDOW / 2 + at, window + at);
+	return code->machine->is_second_set(window, address);
+}
+
 /* Bytes can read as more than one call. A direct one into the file's own code is the likeliest. */
 bool code_follows_call(const struct code *code, uint64_t address, uint64_t *target)
 {

@@ -11,6 +11,8 @@ struct code {
 
 /* Keeps the instruction's `state`. Outside the file it is FLOW_STOP. */
 void code_decode(const struct code *code, uint64_t address, struct instruction *instruction);
+/* Only for a machine that has two instruction sets. */
+bool code_is_second_set(const struct code *code, uint64_t address);
 /* Whether a call ends at `address`. Its target is 0 if it is indirect. */
 bool code_follows_call(const struct code *code, uint64_t address, uint64_t *target);
 /* The rule of a signal's trampoline, if `address` is in one or returns to one; else RULE_NONE. */

@@ -133,8 +133,8 @@ static bool scan_stack(struct guess *guess)
 	return false;
 }
 
-/* Whether an instruction saves a register or makes room, as the first of a prologue does. */
-static bool opens_frame(const struct code *code, uint64_t address)
+/* The size of an instruction that saves a register or makes room, as in a prologue; else 0. */
+static unsigned opens_frame(const struct code *code, uint64_t address)
 {
 	struct instruction instruction = { .state = 0 };
 	unsigned sp = code->machine->sp;
@@ -145,15 +145,26 @@ static bool opens_frame(const struct code *code, uint64_t address)
 
 		if (effect->kind == EFFECT_SET && effect->to == sp && effect->from == sp &&
 		    effect->offset < 0)
-			return true;
+			return instruction.size;
 	}
+	return 0;
+}
+
+/* A function may make room, as for variable arguments, before it saves its return address. */
+static bool continues_prologue(const struct code *code, uint64_t address, unsigned step)
+{
+	for (unsigned back = step; code->machine->link != NO_REGISTER && back <= 4; back += step)
+		if (opens_frame(code, address - back) == back)
+			return true;
 	return false;
 }
 
 /* Failing that: tries what may be its start, from the nearest on back. */
 static bool search_prologue(struct guess *guess)
 {
-	unsigned step = guess->code->machine->alignment, budget = SEARCH_BUDGET;
+	const struct machine *machine = guess->code->machine;
+	unsigned step = machine->is_second_set && !(guess->address & 1) ? 4 : machine->alignment;
+	unsigned budget = SEARCH_BUDGET;
 
 	for (uint64_t back = step; back <= LESSER(guess->address, PROLOGUE_REACH) && budget;
 	     back += step) {
@@ -165,7 +176,8 @@ static bool search_prologue(struct guess *guess)
 				       take_first_plausible,
 				       guess };
 
-		if (!opens_frame(guess->code, quest.start))
+		if (!opens_frame(guess->code, quest.start) ||
+		    continues_prologue(guess->code, quest.start, step))
 			continue;
 		budget -= quest.budget;
 		explore(guess->explorer, &quest);

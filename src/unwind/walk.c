@@ -87,9 +87,13 @@ static bool open_code(const struct walk *walk, const struct frame *frame, struct
 	return code->image;
 }
 
-static uint64_t code_address(const struct frame *frame)
+/* With the bit that selects the instruction set. A return address has it; a pc does not. */
+static uint64_t code_address(const struct code *code, const struct frame *frame)
 {
-	return frame->address + (frame->pc & ~frame->address & 1);
+	if (!code->machine->is_second_set)
+		return frame->address;
+	return frame->address |
+	       ((frame->pc & 1) || (!is_return(frame) && code_is_second_set(code, frame->address)));
 }
 
 static uint64_t frame_tag(const struct frame *frame)
@@ -159,6 +163,16 @@ static void fetch_kept(const struct walk *walk, const struct rule *rule, struct 
 	}
 }
 
+/* The signature takes the bits that addresses don't, and how many they take is up to the kernel. */
+static uint64_t strip_signature(const struct walk *walk, uint64_t pc)
+{
+	static const uint8_t address_bits[] = { 52, 48, 47, 42, 39, 36 };
+
+	for (size_t i = 0; i < COUNT_OF(address_bits) && !maps_find(walk->state->maps, pc - 1); i++)
+		pc &= (UINT64_C(1) << address_bits[i]) - 1;
+	return pc;
+}
+
 /* Returns PROF_STOP_WHOLE if the rule leads up the stack to an address in code. */
 static enum prof_stop apply_rule(const struct walk *walk, const struct rule *rule,
 				 struct caller *caller)
@@ -177,6 +191,8 @@ static enum prof_stop apply_rule(const struct walk *walk, const struct rule *rul
 	stop = fetch(walk, rule->pc, caller->cfa, &caller->pc);
 	if (stop)
 		return stop;
+	if (walk->machine->signs_returns)
+		caller->pc = strip_signature(walk, caller->pc);
 	if (!locate_frame(walk, caller->pc, interrupted ? 0 : PROF_FRAME_RETURN, &caller->frame))
 		return PROF_STOP_UNMAPPED;
 	fetch_kept(walk, rule, caller);
@@ -196,8 +212,8 @@ static bool is_return_site(const struct walk *walk, const struct frame *frame, u
 
 	if ((*cached == tag && !callee) || !open_code(walk, frame, &code))
 		return true;
-	if (!code_follows_call(&code, code_address(frame), &target) &&
-	    !code_trampoline(&code, code_address(frame), true).kind)
+	if (!code_follows_call(&code, code_address(&code, frame), &target) &&
+	    !code_trampoline(&code, code_address(&code, frame), true).kind)
 		return false;
 	*cached = tag;
 	if (callee)
@@ -240,7 +256,7 @@ static bool is_framed(const struct walk *walk, const struct rule *rule)
 static struct rule table_rule(const struct walk *walk, const struct code *code,
 			      const struct frame *frame)
 {
-	struct rule rule = code_trampoline(code, code_address(frame), is_return(frame));
+	struct rule rule = code_trampoline(code, code_address(code, frame), is_return(frame));
 
 	if (rule.kind || walk->walker->without_tables)
 		return rule;
@@ -258,7 +274,7 @@ static struct rule analyse_frame(struct walk *walk, const struct code *code)
 	if (!walker->explorer)
 		walker->explorer = explorer_create();
 	if (walker->explorer)
-		rule = guess_rule(walker->explorer, code, code_address(walk->frame),
+		rule = guess_rule(walker->explorer, code, code_address(code, walk->frame),
 				  is_return(walk->frame), &(struct judge){ try_on_stack, walk });
 	if (rule.kind == RULE_STEP && is_framed(walk, &rule))
 		rule.flags = RULE_FRAMED;
@@ -290,7 +306,7 @@ static struct rule find_rule(struct walk *walk)
 	bool settled = rule.kind != RULE_LATER;
 
 	if (!settled || rule.kind == RULE_NONE) {
-		rule.kind = code_starts_program(&code, code_address(frame), is_return(frame))
+		rule.kind = code_starts_program(&code, code_address(&code, frame), is_return(frame))
 				    ? RULE_ENTRY
 				    : RULE_NONE;
 		settled &= walk->known || rule.kind || !walk->state->stack;

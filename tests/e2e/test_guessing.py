@@ -55,8 +55,9 @@ class AgainstTables(Case):
     def test_real_programs_without_their_tables_get_few_missing_and_fewer_invented_frames(self):
         need_recording()
         need_tool("sqlite3", "xz", "perl", "g++")
-        tool, mix = BUILD / "tools" / "compare_guesses", ROOT / "tests" / "bench" / "mix.sh"
-        done = self.execute(tool, "-q", "-m", "8M", "--", mix, 1)
+        tools, mix = BUILD / "tools", ROOT / "tests" / "bench" / "mix.sh"
+        self.execute(tools / "save_samples", "-q", "-m", "8M", "--", mix, 1)
+        done = self.execute(tools / "replay", "score", "samples.raw", "/")
         scores = {score["program"]: score for score in json_lines(done.stdout)}
         for program in MIX:
             score = scores[program]

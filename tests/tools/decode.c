@@ -1,4 +1,5 @@
 /* Usage: decode MACHINE FILE. For each hex address on stdin: its size, flow and target. */
+#include "machines.h"
 #include "src/base/parse.h"
 #include "src/base/sys.h"
 #include "src/image/code.h"
@@ -8,21 +9,18 @@
 
 int main(int argc, char **argv)
 {
-	static const struct machine *const machines[] = { &machine_x86_64, &machine_i386 };
+
 	static const char *const flows[] = { "next",   "branch",   "jump", "call",
 					     "return", "indirect", "stop" };
 	static struct source_cache cache;
 	struct image image = { .source = { argc == 3 ? sys_open(argv[2], O_RDONLY) : -1,
 					   .cache = &cache, .serial = 1 } };
-	struct code code = { NULL, &image };
+	struct code code = { argc == 3 ? machine_named(argv[1]) : NULL, &image };
 	struct instruction instruction = { .state = 0 };
 	struct error error;
 	char line[64];
 	uint64_t address;
 
-	for (size_t i = 0; argc == 3 && i < COUNT_OF(machines); i++)
-		if (!strcmp(machines[i]->name, argv[1]))
-			code.machine = machines[i];
 	image.source.size = (uint64_t)lseek(image.source.fd, 0, SEEK_END);
 	if (!code.machine || !elf_open(&image.elf, &image.source, &error))
 		return 2;
