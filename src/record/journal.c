@@ -127,18 +127,41 @@ static uint32_t frame_row(struct journal *journal, struct module *module, struct
 	return id;
 }
 
-static uint32_t stack_row(struct journal *journal, const struct trace *trace, struct jit *jit)
+static bool is_same_step(const struct stack_step *step, const struct frame *frame, uint32_t module)
 {
+	return step->address == frame->address && step->module == module &&
+	       step->flags == frame->flags;
+}
+
+/* A thread's stack mostly begins as its last one did, and that part needs no look-ups. */
+static uint32_t stack_row(struct journal *journal, const struct trace *trace,
+			  const struct thread *thread)
+{
+	struct recent_stack *recent = &journal->recent[(uint32_t)thread->tid % RECENT_STACKS];
+	struct jit *jit = thread->process->jit;
 	uint32_t stack = 0;
 
-	for (const struct frame *frame = trace->frames + trace->depth; frame-- > trace->frames;) {
+	for (size_t level = 0; level < trace->depth; level++) {
+		const struct frame *frame = &trace->frames[trace->depth - 1 - level];
 		bool generated = jit && frame->module->kind == PROF_MODULE_JIT;
+		uint32_t module = generated ? 0 : module_row(journal, frame->module);
+
+		if (module && level < recent->depth &&
+		    is_same_step(&recent->steps[level], frame, module)) {
+			stack = recent->steps[level].stack;
+			continue;
+		}
 		uint32_t id = frame_row(journal, generated ? jit->module : frame->module,
 					generated ? jit : NULL, frame->address, frame->flags);
 
 		stack = id ? writer_stack(&journal->writer, id, stack) : 0;
 		if (!stack)
 			break;
+		if (level < RECENT_DEPTH) {
+			recent->steps[level] =
+				(struct stack_step){ frame->address, module, frame->flags, stack };
+			recent->depth = level + 1;
+		}
 	}
 	return stack;
 }
@@ -154,7 +177,7 @@ void journal_sample(struct journal *journal, const struct sample *sample, struct
 	journal->time = sample->time;
 	if (thread && !is_full(journal)) {
 		cells[SAMPLE_THREAD] = thread_row(journal, thread);
-		cells[SAMPLE_STACK] = stack_row(journal, trace, thread->process->jit);
+		cells[SAMPLE_STACK] = stack_row(journal, trace, thread);
 		cells[SAMPLE_WEIGHT] = sample->period;
 		cells[SAMPLE_STOP] = trace->stop;
 		if (datum.module) {
@@ -338,6 +361,7 @@ void journal_seal(struct journal *journal)
 	writer_seal(writer);
 	if (epoch_is_over(writer)) {
 		writer_new_epoch(writer);
+		memset(journal->recent, 0, sizeof(journal->recent));
 		namer_new_epoch(&journal->namer);
 	}
 	journal->sealed_text = writer->strings.store.count;

@@ -13,7 +13,20 @@
 #include "../write/writer.h"
 #include "namer.h"
 
+#define RECENT_STACKS 16
+#define RECENT_DEPTH 48
+
+/* From the root. */
+struct recent_stack {
+	size_t depth;
+	struct stack_step {
+		uint64_t address;
+		uint32_t module, flags, stack;
+	} steps[RECENT_DEPTH];
+};
+
 struct journal {
+	struct recent_stack recent[RECENT_STACKS]; /* by tid */
 	struct writer writer;
 	struct namer namer;
 	bool in_pid_namespace;

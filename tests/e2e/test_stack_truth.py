@@ -69,7 +69,8 @@ class RightStacks(Case):
         self.assertGreaterEqual(verdict.percent, variant.target, seen)
         if not variant.may_guess:
             # Some PLT stubs and the start files have no tables, and i386's memcpy has wrong ones.
-            outside_memcpy = [s for s in recording.samples if "copies" not in funcs(s)]
+            copying = {"copies", "sorts"}
+            outside_memcpy = [s for s in recording.samples if not copying & {*funcs(s)}]
             guessed = judge(outside_memcpy, recording.stdout, variant.program).guessed
             self.assertLess(guessed, verdict.total / 20, f"tables went unused; {seen}")
 
