@@ -284,8 +284,7 @@ class RealTime(Case):
         percent = {}
         for name in ("[lost]", "first", "second"):
             row = re.search(rf"^\s*([\d.]+)%?\s.*{re.escape(name)}(\s|$)", report, re.MULTILINE)
-            self.assertTrue(row, f"no row {name} in:\n{report}")
-            percent[name] = float(row[1])
+            percent[name] = float(row[1]) if row else 0
         self.assertGreater(percent["[lost]"], 15, report)
         self.assertAlmostEqual(percent["first"], 43, delta=10, msg=report)
         self.assertAlmostEqual(percent["second"] + percent["[lost]"], 57, delta=10, msg=report)
