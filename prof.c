@@ -25,6 +25,7 @@
 #include "src/format/schema.c"
 
 #include "src/arch/x86.c"
+#include "src/arch/mips.c"
 #include "src/arch/host.c"
 
 #include "src/capture/cpus.c"
