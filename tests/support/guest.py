@@ -13,15 +13,14 @@ static prof is on its PATH, /proc, /sys, /dev and tracefs are mounted, and the s
 also downloads the packages: give a test that boots a long @timeout.
 """
 
-import fcntl
 import functools
 import lzma
 import os
-import platform
 import re
 import shlex
 import shutil
 import stat
+import struct
 import subprocess
 import tarfile
 import tempfile
@@ -29,8 +28,8 @@ import unittest
 from dataclasses import dataclass
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "prof"
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 DISK_SIZE = 256 << 20  # sparse; bounds what a script can hand back
 
 
@@ -40,12 +39,26 @@ class Machine:
     kernel_flavour: str
     qemu: str  # the command and its machine options
     console: str
-    disk_device: str = "virtio-blk-pci"
-    disk_modules: tuple = ("virtio_pci", "virtio_blk")
+    bus: str = "pci"  # of the virtio disk: "pci" or "mmio"
+    max_cpus: int = 8
+    suite: str = "bookworm"
 
 
 MACHINES = {
     "x86_64": Machine("amd64", "cloud-amd64", "qemu-system-x86_64 -M pc", "ttyS0"),
+    "i386": Machine("i386", "686-pae", "qemu-system-i386 -M pc", "ttyS0"),
+    "aarch64": Machine(
+        "arm64", "cloud-arm64", "qemu-system-aarch64 -M virt -cpu cortex-a53", "ttyAMA0"
+    ),
+    "armv7": Machine(
+        "armhf", "armmp", "qemu-system-arm -M virt,highmem=off -cpu cortex-a15", "ttyAMA0", "mmio"
+    ),
+    "mipsel": Machine(
+        "mipsel", "4kc-malta", "qemu-system-mipsel -M malta -cpu 24Kf", "ttyS0", max_cpus=1
+    ),
+    "riscv64": Machine(
+        "riscv64", "riscv64", "qemu-system-riscv64 -M virt", "ttyS0", "mmio", suite="trixie"
+    ),
 }
 
 INIT = """#!/bin/busybox sh
@@ -74,99 +87,33 @@ class Result:
     console: str  # the kernel's own messages
 
 
-class Unavailable(Exception):
-    pass
-
-
-def command_output(*command, cwd=None):
-    try:
-        done = subprocess.run(
-            command, cwd=cwd, capture_output=True, text=True, timeout=600, check=False
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise Unavailable(str(error)) from error
-    if done.returncode != 0:
-        raise Unavailable(f"{command[0]}: {' '.join(done.stderr.split())[-300:]}")
-    return done.stdout
-
-
-def system_sources():
-    """The system's own sources of Debian's main component, as lines of a sources.list."""
-    suites = ("stable", platform.freedesktop_os_release().get("VERSION_CODENAME"))
-    columns = "$(REPO_URI) $(RELEASE)"
-    targets = command_output(
-        "apt-get", "indextargets", "--no-release-info", "--format", columns, "Component: main"
-    )
-    lines = {
-        f"deb [signed-by={KEYRING}] {target} main\n"
-        for target in targets.splitlines()
-        if target.split()[-1].split("-")[0] in suites
-    }
-    if not lines or not os.path.exists(KEYRING):
-        raise Unavailable("apt has no Debian mirror")
-    return "".join(sorted(lines))
-
-
-def private_apt(folder, debian_arch):
-    """Sets up an apt that leaves the system's state alone, and returns the option that picks it."""
-    for name in ("lists/partial", "archives/partial", "empty"):
-        (folder / name).mkdir(parents=True)
-    (folder / "status").touch()
-    (folder / "sources.list").write_text(system_sources())
-    (folder / "apt.conf").write_text(f"""
-        Dir::State "{folder}";
-        Dir::State::status "{folder}/status";
-        Dir::Cache "{folder}";
-        Dir::Etc::sourcelist "{folder}/sources.list";
-        Dir::Etc::sourceparts "{folder}/empty";
-        Acquire::Languages "none";
-        APT::Architecture "{debian_arch}";
-        #clear APT::Architectures;
-        #clear APT::Update;
-        APT::Architectures {{ "{debian_arch}"; }};
-    """)
-    option = f"--config-file={folder}/apt.conf"
-    command_output("apt-get", option, "update")
-    return option
-
-
-def download(machine, root):
-    with tempfile.TemporaryDirectory(dir=root.parent) as name:
-        work = Path(name)
-        apt = private_apt(work / "apt", machine.debian_arch)
-        meta = f"linux-image-{machine.kernel_flavour}"
-        depends = command_output("apt-cache", apt, "depends", meta)
-        kernel = re.search(r"Depends: (linux-image-\S+)", depends)
-        if not kernel:
-            raise Unavailable(f"{meta} names no kernel")
-        command_output("apt-get", apt, "download", kernel[1], "busybox-static", cwd=work)
-        for package in work.glob("*.deb"):
-            command_output("dpkg-deb", "-x", package, work / "root")
-        (work / "root").rename(root)
-
-
 @functools.cache
-def fetch(arch):
+def fetch(name, suite, debian_arch, *packages):
     """Returns the folder of the unpacked packages and None, or None and why there is none."""
+    folder = CACHE / "guests" / name
+    command = [ROOT / "dist/fetch.sh", folder, suite, debian_arch, *packages]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return (None, " ".join(done.stderr.split())[-300:]) if done.returncode else (folder, None)
+
+
+def debian_packages(arch, *packages):
+    """The folder where these packages of a guest's architecture are unpacked; skips without them."""
     machine = MACHINES[arch]
-    qemu = machine.qemu.split()[0]
-    if not shutil.which(qemu):
-        return None, f"{qemu} is not installed"
-    root = CACHE / "guests" / arch
-    try:
-        root.parent.mkdir(parents=True, exist_ok=True)
-        with open(f"{root}.lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not root.exists():
-                download(machine, root)
-    except (Unavailable, OSError) as error:
-        return None, str(error)
-    return root, None
+    folder, reason = fetch("+".join([arch, *packages]), machine.suite, machine.debian_arch, *packages)
+    if not folder:
+        raise unittest.SkipTest(f"no {' '.join(packages)} for {arch}: {reason}")
+    return folder
 
 
 def require(arch="x86_64"):
-    """Skips the calling test if the guest can't be had."""
-    root, reason = fetch(arch)
+    """The folder of a guest's kernel and busybox. Skips the calling test if they can't be had."""
+    machine = MACHINES[arch]
+    qemu = machine.qemu.split()[0]
+    if not shutil.which(qemu):
+        raise unittest.SkipTest(f"no {arch} guest: {qemu} is not installed")
+    # An apt pattern: the kernel's own package has its version in its name.
+    kernel = f"?reverse-depends(?exact-name(linux-image-{machine.kernel_flavour}))"
+    root, reason = fetch(arch, machine.suite, machine.debian_arch, kernel, "busybox-static")
     if not root:
         raise unittest.SkipTest(f"no {arch} guest: {reason}")
     return root
@@ -176,9 +123,27 @@ def kernel_image(arch="x86_64"):
     return next(require(arch).glob("boot/vmlinu[xz]-*"))
 
 
+def busybox(arch="x86_64"):
+    return next(require(arch).glob("**/bin/busybox"))
+
+
+def release_binary(arch):
+    """dist/out/prof-ARCH, brought up to date."""
+    target = f"dist/out/prof-{arch}"
+    subprocess.run(["make", "-s", "-C", ROOT, target], check=True, stdout=subprocess.DEVNULL)
+    return ROOT / target
+
+
+def default_prof(arch):
+    if arch != "x86_64":
+        return release_binary(arch)
+    return os.environ.get("PROF_STATIC") or os.environ.get("PROF") or ROOT / "prof"
+
+
 def module_files(root, release, names):
     """The named modules, those that they depend on, and the index that modprobe reads."""
     paths = {path.name.split(".")[0].replace("-", "_"): path for path in root.rglob("*.ko*")}
+    built_in = re.findall(r"([^/]+)\.ko", next(root.rglob("modules.builtin")).read_text())
     folder = f"/lib/modules/{release}"
     files, needs = {}, {}
 
@@ -195,7 +160,8 @@ def module_files(root, release, names):
         return [f"{name}.ko", *needs[name]]
 
     for name in names:
-        add(name)
+        if name not in built_in:
+            add(name)
     # modprobe loads a line's modules from the right, so of two mentions the last one counts.
     files[f"{folder}/modules.dep"] = "".join(
         f"{name}.ko: {' '.join(reversed(dict.fromkeys(reversed(others))))}\n"
@@ -220,9 +186,21 @@ def initramfs(files):
     return archive
 
 
-def static_prof():
-    default = Path(__file__).resolve().parents[2] / "prof"
-    return os.environ.get("PROF_STATIC") or os.environ.get("PROF") or default
+def with_pmu_node(tree, cpus):
+    """Adds to a flattened device tree the Cortex-A15's PMU, which QEMU emulates but doesn't list."""
+    header = list(struct.unpack_from(">10I", tree))
+    nodes_at, names_at, names_size, nodes_size = header[2], header[3], header[8], header[9]
+    nodes, names = tree[nodes_at:][:nodes_size], tree[names_at:][:names_size]
+    private_interrupt_7 = struct.pack(">3I", 1, 7, ((1 << cpus) - 1) << 8 | 4)
+    node = struct.pack(">I4s", 1, b"pmu")
+    for name, value in (b"compatible", b"arm,cortex-a15-pmu\0"), (b"interrupts", private_interrupt_7):
+        node += struct.pack(">3I", 3, len(value), len(names)) + value + bytes(-len(value) % 4)
+        names += name + b"\0"
+    # The last two words close the root and the tree.
+    nodes = nodes[:-8] + node + struct.pack(">I", 2) + nodes[-8:]
+    header[3], header[8], header[9] = nodes_at + len(nodes), len(names), len(nodes)
+    header[1] = header[3] + len(names)
+    return struct.pack(">10I", *header) + tree[40:nodes_at] + nodes + names
 
 
 def read_result(disk, console):
@@ -249,20 +227,26 @@ def run(
     memory_mb=256,
     kernel_args="",
     timeout=300,
+    prof=None,
+    qemu_args="",
 ):
     """
     `files` maps absolute paths in the guest to bytes, or to paths on the host. `modules` are there
-    for `modprobe NAME`, and not loaded yet.
+    for `modprobe NAME`, and not loaded yet. `prof` is the binary to install: by default the one
+    under test on x86_64, and the release binary elsewhere. The Malta board has only one CPU.
     """
     machine, root, kernel = MACHINES[arch], require(arch), kernel_image(arch)
+    cpus = min(cpus, machine.max_cpus)
+    disk_modules = [f"virtio_{machine.bus}", "virtio_blk"]
+    disk_device = "virtio-blk-pci" if machine.bus == "pci" else "virtio-blk-device"
     contents = {
-        "/init": INIT.format(disk_modules=" ".join(machine.disk_modules)).encode(),
+        "/init": INIT.format(disk_modules=" ".join(disk_modules)).encode(),
         "/script": script.encode(),
-        "/bin/busybox": next(root.glob("**/bin/busybox")),
-        "/bin/prof": static_prof(),
+        "/bin/busybox": busybox(arch),
+        "/bin/prof": prof or default_prof(arch),
         "/etc/passwd": b"root:x:0:0::/:/bin/sh\nuser:x:1000:1000::/tmp:/bin/sh\n",
         "/etc/group": b"root:x:0:\nuser:x:1000:\n",
-        **module_files(root, kernel.name.partition("-")[2], [*machine.disk_modules, *modules]),
+        **module_files(root, kernel.name.partition("-")[2], [*disk_modules, *modules]),
         **(files or {}),
     }
     for name, content in contents.items():
@@ -279,9 +263,15 @@ def run(
         command = shlex.split(f"""
             {machine.qemu} -accel tcg -smp {cpus} -m {memory_mb} -nodefaults -nic none -no-reboot
             -display none -serial file:console -initrd initramfs
-            -drive file=disk,format=raw,if=none,id=out -device {machine.disk_device},drive=out
+            -drive file=disk,format=raw,if=none,id=out -device {disk_device},drive=out
+            {qemu_args}
         """)
         command += ["-kernel", kernel, "-append", f"{arguments} {kernel_args}"]
+        if arch == "armv7":
+            dump = [*command, "-M", "dumpdtb=tree"]
+            subprocess.run(dump, cwd=work, capture_output=True, check=True)
+            (work / "tree").write_bytes(with_pmu_node((work / "tree").read_bytes(), cpus))
+            command += ["-dtb", "tree"]
         (work / "console").touch()
         try:
             done = subprocess.run(
