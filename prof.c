@@ -26,6 +26,8 @@
 
 #include "src/arch/x86.c"
 #include "src/arch/mips.c"
+#include "src/arch/aarch64.c"
+#include "src/arch/riscv.c"
 #include "src/arch/host.c"
 
 #include "src/capture/cpus.c"
