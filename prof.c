@@ -25,6 +25,8 @@
 #include "src/format/schema.c"
 
 #include "src/arch/x86.c"
+#include "src/arch/arm.c"
+#include "src/arch/thumb.c"
 #include "src/arch/mips.c"
 #include "src/arch/aarch64.c"
 #include "src/arch/riscv.c"

@@ -7,7 +7,8 @@
 static inline const struct machine *machine_named(const char *name)
 {
 	static const struct machine *const machines[] = {
-		&machine_x86_64,  &machine_i386, &machine_aarch64,
+		&machine_x86_64,  &machine_i386,
+		&machine_arm, &machine_aarch64,
 		&machine_riscv64, &machine_mips, &machine_mipsel,
 	};
 

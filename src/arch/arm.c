@@ -1,0 +1,257 @@
+/* 32-bit ARM: the machine, and the ARM instruction set. Thumb is in thumb.c. */
+#include "arm.h"
+
+#define ARM_ALWAYS 14
+#define ARM_MOV_LR_PC 0x01a0e00f
+
+void arm_effect(struct instruction *out, enum effect_kind kind, unsigned to, unsigned from,
+		int32_t offset)
+{
+	if (to == ARM_PC) {
+		bool returns = kind == EFFECT_SET
+				       ? from == ARM_LR && !offset
+				       : kind == EFFECT_LOAD && (from == ARM_SP || from == ARM_FP);
+
+		out->flow = returns ? FLOW_RETURN : FLOW_INDIRECT;
+		to = REGISTER_PC;
+	}
+	if (out->effect_count < MAX_EFFECTS)
+		instruction_add(out, kind, to, from == ARM_PC ? NO_REGISTER : from, offset);
+}
+
+static void arm_move_word(struct instruction *out, uint32_t word, unsigned number, int32_t offset)
+{
+	unsigned base = arm_bits(word, 16, 4);
+
+	if (word & ARM_LOADS)
+		arm_effect(out, EFFECT_LOAD, number, base, offset);
+	else if (base == ARM_SP)
+		arm_effect(out, EFFECT_STORE, base, number, offset);
+}
+
+static void arm_write_back(struct instruction *out, uint32_t word, int32_t offset)
+{
+	unsigned base = arm_bits(word, 16, 4);
+
+	if (word & ARM_WRITES_BACK)
+		arm_effect(out, EFFECT_SET, base, base, offset);
+}
+
+/* With two words, the second register is in bits 8 to 11. With none, less than a word moves. */
+void arm_transfer_one(struct instruction *out, uint32_t word, unsigned words, uint32_t distance)
+{
+	int32_t step = word & ARM_UPWARDS ? (int32_t)distance : -(int32_t)distance;
+	int32_t offset = word & ARM_INDEXES_FIRST ? step : 0;
+
+	if (words == 2)
+		arm_move_word(out, word, arm_bits(word, 8, 4), offset + 4);
+	if (words)
+		arm_move_word(out, word, arm_bits(word, 12, 4), offset);
+	arm_write_back(out, word & ARM_INDEXES_FIRST ? word : word | ARM_WRITES_BACK, step);
+}
+
+void arm_transfer_many(struct instruction *out, uint32_t word)
+{
+	unsigned base = arm_bits(word, 16, 4);
+	bool upwards = word & ARM_UPWARDS;
+	int32_t size = 0, base_at = 0;
+
+	for (unsigned number = 0; number <= ARM_PC; number++)
+		size += word >> number & 1 ? 4 : 0;
+	int32_t at = (upwards ? 0 : -size) + (upwards == !!(word & ARM_INDEXES_FIRST) ? 4 : 0);
+
+	for (unsigned number = 0; number <= ARM_PC; number++) {
+		if (!(word >> number & 1))
+			continue;
+		if (number == base)
+			base_at = at;
+		else
+			arm_move_word(out, word, number, at);
+		at += 4;
+	}
+	if (word >> base & 1) /* last, since the others are found through it */
+		arm_move_word(out, word, base, base_at);
+	else
+		arm_write_back(out, word, upwards ? size : -size);
+}
+
+/* Only their loads and stores matter, which include vpush and vpop. */
+void arm_coprocessor(struct instruction *out, uint32_t word)
+{
+	if (arm_bits(word, 25, 3) == 6 && (word & ARM_WRITES_BACK))
+		arm_transfer_one(out, word, 0, arm_bits(word, 0, 8) * 4);
+}
+
+static void arm_compute(struct instruction *out, uint32_t word)
+{
+	enum {
+		SUB = 2,
+		ADD = 4,
+		FIRST_TEST = 8,
+		MOV = 13
+	};
+	unsigned operation = arm_bits(word, 21, 4), to = arm_bits(word, 12, 4);
+	unsigned turn = arm_bits(word, 8, 4) * 2;
+	uint32_t byte = arm_bits(word, 0, 8), amount = byte >> turn | byte << (-turn & 31);
+	bool immediate = word >> 25 & 1;
+
+	if ((operation & ~3U) == FIRST_TEST)
+		return;
+	if (immediate && (operation == ADD || operation == SUB))
+		arm_effect(out, EFFECT_SET, to, arm_bits(word, 16, 4),
+			   (int32_t)(operation == ADD ? amount : -amount));
+	else if (!immediate && operation == MOV && !arm_bits(word, 4, 8))
+		arm_effect(out, EFFECT_SET, to, byte, 0);
+	else
+		arm_effect(out, EFFECT_CLOBBER, to, 0, 0);
+}
+
+/* Multiplications, and the loads and stores of halves and of pairs. */
+static void arm_transfer_extra(struct instruction *out, uint32_t word)
+{
+	uint32_t distance = arm_bits(word, 8, 4) << 4 | arm_bits(word, 0, 4);
+
+	if ((word & 0x00500040) != 0x00400040) /* not ldrd or strd with an immediate */
+		return;
+	word = (word & ~0xf00U) | (arm_bits(word, 12, 4) | 1) << 8;
+	arm_transfer_one(out, word & 0x20 ? word : word | ARM_LOADS, 2, distance);
+}
+
+static void arm_describe(uint32_t word, uint32_t address, struct instruction *out)
+{
+	unsigned group = arm_bits(word, 25, 3);
+	uint32_t target = address + 8 + (uint32_t)arm_signed(word, 24) * 4;
+
+	if (word >> 28 > ARM_ALWAYS) {
+		if (group == 5) { /* blx */
+			out->flow = FLOW_CALL;
+			out->target = target + arm_bits(word, 24, 1) * 2 + 1;
+		}
+	} else if ((word & 0x0ffffff0) == 0x012fff10) { /* bx */
+		arm_effect(out, EFFECT_SET, ARM_PC, word & 15, 0);
+	} else if ((word & 0x0ffffff0) == 0x012fff30) { /* blx */
+		out->flow = FLOW_CALL;
+	} else if ((word & 0xfff000f0) == 0xe7f000f0 || !word) { /* udf, or data */
+		out->flow = FLOW_STOP;
+	} else if ((word & 0x0e000090) == 0x90) {
+		arm_transfer_extra(out, word);
+	} else if (group < 2) {
+		arm_compute(out, word);
+	} else if (group == 2) {
+		arm_transfer_one(out, word, !(word >> 22 & 1), arm_bits(word, 0, 12));
+	} else if (group == 3) {
+		if ((word & (ARM_LOADS | 0x10)) == ARM_LOADS)
+			arm_effect(out, EFFECT_CLOBBER, arm_bits(word, 12, 4), 0, 0);
+	} else if (group == 4) {
+		arm_transfer_many(out, word);
+	} else if (group == 5) {
+		out->flow = word >> 24 & 1 ? FLOW_CALL : FLOW_JUMP;
+		out->target = target;
+	} else {
+		out->enters_kernel = arm_bits(word, 24, 4) == 15;
+		arm_coprocessor(out, word);
+	}
+}
+
+static uint32_t arm_word(const uint8_t *code)
+{
+	return arm_half(code) | arm_half(code + 2) << 16;
+}
+
+static void arm_decode(const struct machine *machine, const uint8_t *code, uint64_t address,
+		       struct instruction *out)
+{
+	uint32_t word = arm_word(code), condition = word >> 28;
+
+	(void)machine;
+	if (address & 1) {
+		thumb_decode(code, (uint32_t)address, out);
+		return;
+	}
+	out->size = 4;
+	if (address & 2) {
+		out->flow = FLOW_STOP;
+		return;
+	}
+	arm_describe(word, (uint32_t)address, out);
+	out->optional = condition < ARM_ALWAYS;
+
+	/*
+	 * Two sequences count as one instruction: the call of old, which sets the link and then
+	 * jumps; and a conditional epilogue, of which all or nothing is done.
+	 */
+	bool sets_link = (word & 0x0fffffff) == ARM_MOV_LR_PC;
+	bool moves_sp = out->optional && out->effect_count &&
+			out->effects[out->effect_count - 1].to == ARM_SP;
+
+	while ((sets_link || moves_sp) && out->flow == FLOW_NEXT &&
+	       out->size < (sets_link ? 8 : MAX_INSTRUCTION_SIZE) &&
+	       (word = arm_word(code + out->size)) >> 28 == condition) {
+		arm_describe(word, (uint32_t)address + out->size, out);
+		out->size += 4;
+	}
+	if (sets_link && out->flow != FLOW_NEXT) {
+		out->flow = FLOW_CALL;
+		out->effect_count = 0;
+	}
+	if (out->optional && out->flow == FLOW_JUMP && out->size == 4) {
+		out->flow = FLOW_BRANCH;
+		out->optional = false;
+	}
+}
+
+/* Most ARM instructions are unconditional, and so have 0xe in their top four bits. */
+static bool arm_is_thumb(const uint8_t *window, uint64_t address)
+{
+	int score = 0;
+
+	for (int at = 0; at < MODE_WINDOW; at += 4)
+		score += window[at + 3] >> 4 == ARM_ALWAYS ? -2 : 1;
+	return (address & 2) || score > 0;
+}
+
+/* Where r0 is in the frames of sigreturn (119) and rt_sigreturn (173). */
+#define ARM_SIGNAL_CONTEXT 32
+#define ARM_RT_SIGNAL_CONTEXT 160
+
+const struct machine machine_arm = {
+	.name = "arm",
+	.elf_machine = 40,
+	.word_size = 4,
+	.sp = ARM_SP,
+	.fp = ARM_FP,
+	.link = ARM_LR,
+	.kept = { ARM_FP, ARM_THUMB_FP, ARM_LR },
+	/* The frame record of the procedure call standard, which clang and JITs follow. */
+	.frame_rule = { RULE_STEP, RULE_FRAMED, .cfa = { PLACE_VALUE, ARM_FP, 8 },
+			.pc = { PLACE_SAVED, REGISTER_CFA, -4 },
+			.kept = { { PLACE_SAVED, REGISTER_CFA, -8 },
+				  { .kind = PLACE_LOST },
+				  { .kind = PLACE_LOST } } },
+	/* The call's number into r7, then svc: in ARM, in Thumb-2 and in Thumb. */
+	.trampolines =
+		(const struct trampoline[]){
+			{ 8, { 119, 0x70, 0xa0, 0xe3, 0, 0, 0, 0xef }, false, ARM_SIGNAL_CONTEXT },
+			{ 8,
+			  { 173, 0x70, 0xa0, 0xe3, 0, 0, 0, 0xef },
+			  false,
+			  ARM_RT_SIGNAL_CONTEXT },
+			{ 6, { 0x4f, 0xf0, 119, 7, 0, 0xdf }, false, ARM_SIGNAL_CONTEXT },
+			{ 6, { 0x4f, 0xf0, 173, 7, 0, 0xdf }, false, ARM_RT_SIGNAL_CONTEXT },
+			{ 4, { 119, 0x27, 0, 0xdf }, false, ARM_SIGNAL_CONTEXT },
+			{ 4, { 173, 0x27, 0, 0xdf }, false, ARM_RT_SIGNAL_CONTEXT },
+			{ 0 },
+		},
+	.context = { .sp = 52, .pc = 60, .kept = { 44, 28, 56 } },
+	.is_second_set = arm_is_thumb,
+	.alignment = 2,
+	.call_sizes = 1 << 2 | 1 << 4 | 1 << 8,
+	.decode = arm_decode,
+};
+
+const struct platform platform_arm = {
+	0xffff,
+	.narrow = { &machine_arm,
+		    16,
+		    { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, REGISTER_PC } },
+};
