@@ -23,6 +23,7 @@
 #include "src/base/escape.c"
 
 #include "src/format/schema.c"
+#include "src/format/armor.c"
 
 #include "src/arch/x86.c"
 #include "src/arch/arm.c"
@@ -38,9 +39,11 @@
 #include "src/capture/ring.c"
 #include "src/capture/decode.c"
 #include "src/capture/sizing.c"
+#include "src/capture/pmu.c"
 #include "src/capture/capture.c"
 #include "src/capture/order.c"
 #include "src/capture/proc.c"
+#include "src/capture/execs.c"
 #include "src/capture/attach.c"
 #include "src/capture/child.c"
 
@@ -49,6 +52,7 @@
 #include "src/image/cfi_expression.c"
 #include "src/image/cfi_evaluate.c"
 #include "src/image/cfi.c"
+#include "src/image/exidx.c"
 #include "src/image/plt.c"
 #include "src/image/golang.c"
 #include "src/image/code.c"
@@ -68,6 +72,7 @@
 #include "src/unwind/explore.c"
 #include "src/unwind/guess.c"
 #include "src/unwind/walk.c"
+#include "src/unwind/touch.c"
 #include "src/unwind/unwind.c"
 
 #include "src/write/output.c"

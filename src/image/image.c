@@ -1,6 +1,7 @@
 #include "image.h"
 
 #include "code.h"
+#include "exidx.h"
 
 #include <elf.h>
 
@@ -247,5 +248,5 @@ struct rule image_rule(struct image *image, const struct machine *machine, uint6
 	}
 	if (rule.kind == RULE_NONE && image->debug_pending)
 		rule.kind = RULE_LATER;
-	return rule;
+	return rule.kind == RULE_NONE ? exidx_rule(&image->elf, machine, address) : rule;
 }

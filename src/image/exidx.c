@@ -1,0 +1,140 @@
+#include "exidx.h"
+
+#include "../arch/arm.h"
+
+#include <elf.h>
+
+#define EXIDX_ENTRY_SIZE 8
+#define EXIDX_CANT_UNWIND 1
+#define EXIDX_COMPACT 0x80000000U
+#define EXIDX_MOST_WORDS 16 /* of opcodes; compilers need three */
+#define EXIDX_FINISH 0xb0
+
+/* The opcodes move a virtual stack pointer, and pop registers from there. */
+struct exidx_frame {
+	unsigned base;
+	int64_t offset;
+	struct place saved[ARM_PC + 1];
+};
+
+/* `word`, which lies at `address`, has a distance of 31 bits. */
+static uint32_t exidx_target(uint64_t address, uint32_t word)
+{
+	return (uint32_t)address + (uint32_t)arm_signed(word, 31);
+}
+
+static void exidx_pop(struct exidx_frame *frame, unsigned registers)
+{
+	for (unsigned number = 0; number <= ARM_PC; number++) {
+		if (!(registers >> number & 1))
+			continue;
+		frame->saved[number] = place_at(PLACE_SAVED, frame->base, frame->offset);
+		frame->offset += 4;
+	}
+}
+
+static enum rule_kind exidx_step(struct exidx_frame *frame, unsigned opcode, struct cursor *in)
+{
+	unsigned low = opcode & 15, count = (opcode & 7) + 1;
+
+	if (opcode < 0x80) {
+		frame->offset += (int64_t)((opcode & 0x3f) + 1) * (opcode & 0x40 ? -4 : 4);
+	} else if (opcode < 0x90) {
+		unsigned registers = low << 12 | (unsigned)cursor_u8(in) << 4;
+
+		exidx_pop(frame, registers);
+		if (!registers && !in->failed) /* "refuse to unwind" */
+			return RULE_NONE;
+	} else if (opcode < 0xa0) {
+		if (frame->saved[low].kind || (low != ARM_FP && low != ARM_THUMB_FP))
+			return RULE_NONE;
+		frame->base = low;
+		frame->offset = 0;
+	} else if (opcode < 0xb0) {
+		exidx_pop(frame, ((1U << count) - 1) << 4 | (opcode & 8) << (ARM_LR - 3));
+	} else if (opcode == 0xb1) {
+		exidx_pop(frame, cursor_u8(in) & 15);
+	} else if (opcode == 0xb2) {
+		frame->offset += 0x204 + (int64_t)(uint32_t)cursor_varint(in) * 4;
+	} else if (opcode == 0xb3 || opcode == 0xc8 || opcode == 0xc9) { /* VFP's registers */
+		frame->offset += (cursor_u8(in) & 15) * 8 + (opcode == 0xb3 ? 12 : 8);
+	} else if (opcode >> 3 == 0xb8 >> 3 || opcode >> 3 == 0xd0 >> 3) {
+		frame->offset += count * 8 + (opcode < 0xd0 ? 4 : 0);
+	} else { /* iWMMXt's registers are left to the analysis of code; the rest is spare */
+		return opcode >> 3 == 0xc0 >> 3 ? RULE_NONE : RULE_CORRUPT;
+	}
+	return in->failed ? RULE_CORRUPT : RULE_STEP;
+}
+
+static struct rule exidx_run(const struct machine *machine, struct cursor *in)
+{
+	struct exidx_frame frame = { .base = ARM_SP };
+	struct rule rule = { RULE_STEP, .flags = RULE_ONLY_AT_CALLS };
+
+	for (unsigned opcode;
+	     rule.kind == RULE_STEP && in->left && (opcode = cursor_u8(in)) != EXIDX_FINISH;)
+		rule.kind = (uint8_t)exidx_step(&frame, opcode, in);
+	rule.cfa = place_at(PLACE_VALUE, frame.base, frame.offset);
+	rule.pc = frame.saved[frame.saved[ARM_PC].kind ? ARM_PC : ARM_LR];
+	for (size_t i = 0; i < KEPT_REGISTERS; i++)
+		rule.kept[i] = frame.saved[machine->kept[i]];
+	if (rule.kind == RULE_STEP && (rule.cfa.kind == PLACE_LOST || rule.pc.kind != PLACE_SAVED ||
+				       frame.saved[ARM_SP].kind))
+		rule.kind = RULE_NONE;
+	return rule;
+}
+
+/* The opcodes of the entry whose second word is at `address`, from the top byte of each word. */
+static struct rule exidx_entry(const struct elf *elf, const struct machine *machine,
+			       uint64_t address, uint64_t offset)
+{
+	const struct rule corrupt = { .kind = RULE_CORRUPT };
+	uint8_t opcodes[4 * EXIDX_MOST_WORDS];
+	uint32_t word = (uint32_t)elf_read_number(elf, offset, 4);
+	bool is_inline = word & EXIDX_COMPACT;
+	size_t header = 1, words = 1;
+
+	if (word == EXIDX_CANT_UNWIND)
+		return (struct rule){ .kind = RULE_NONE };
+	if (!is_inline && !elf_offset_of(elf, exidx_target(address, word), &offset))
+		return corrupt;
+	word = (uint32_t)elf_read_number(elf, offset, 4);
+	if (!(word & EXIDX_COMPACT)) { /* a personality routine, which gcc follows with a count */
+		offset += 4;
+		words += (size_t)elf_read_number(elf, offset, 4) >> 24;
+	} else if (word >> 24 != 0x80) { /* the routines 1 and 2 */
+		header = 2;
+		words += arm_bits(word, 16, 8);
+	}
+	if (word >> 24 > 0x82 || words > (is_inline ? 1 : EXIDX_MOST_WORDS) ||
+	    elf_read(elf, offset, opcodes, 4 * words).failed)
+		return corrupt;
+	for (size_t at = 0; at < 4 * words; at++)
+		opcodes[at] = (uint8_t)(elf_read_number(elf, offset + at / 4 * 4, 4) >>
+					(24 - at % 4 * 8));
+	struct cursor in = cursor_over(opcodes + header, 4 * words - header, false);
+
+	return exidx_run(machine, &in);
+}
+
+struct rule exidx_rule(const struct elf *elf, const struct machine *machine, uint64_t address)
+{
+	const struct elf_segment *index =
+		elf->machine == EM_ARM ? elf_find_segment(elf, PT_ARM_EXIDX) : NULL;
+	uint32_t low = 0, high = index ? (uint32_t)index->file_size / EXIDX_ENTRY_SIZE : 0;
+
+	while (low < high) {
+		uint32_t middle = (low + high) / 2, at = middle * EXIDX_ENTRY_SIZE;
+		uint32_t word = (uint32_t)elf_read_number(elf, index->offset + at, 4);
+
+		if ((exidx_target(index->address + at, word) & ~1U) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low)
+		return (struct rule){ .kind = RULE_NONE };
+	uint32_t at = low * EXIDX_ENTRY_SIZE - 4;
+
+	return exidx_entry(elf, machine, index->address + at, index->offset + at);
+}
