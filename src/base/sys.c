@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -126,6 +127,13 @@ bool sys_read_link(const char *path, char *target, size_t room)
 
 	target[GREATER(size, 0)] = '\0';
 	return size > 0;
+}
+
+uint64_t sys_memory(void)
+{
+	struct sysinfo info;
+
+	return sysinfo(&info) == 0 ? (uint64_t)info.totalram * info.mem_unit : UINT64_MAX;
 }
 
 static uint64_t read_clock(clockid_t clock)

@@ -31,6 +31,9 @@ ssize_t sys_read_file(const char *path, char *text, size_t room);
 long sys_read_number(const char *path, long otherwise);
 bool sys_read_link(const char *path, char *target, size_t room);
 
+/* The bytes of RAM, or UINT64_MAX. */
+uint64_t sys_memory(void);
+
 /* CLOCK_MONOTONIC and CLOCK_REALTIME. */
 uint64_t sys_now(void);
 uint64_t sys_wall_time(void);

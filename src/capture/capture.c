@@ -2,12 +2,12 @@
 
 #include "../base/sys.h"
 #include "decode.h"
+#include "pmu.h"
 #include "sizing.h"
 
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define TASK_RING_SIZE (64 * KIB)
 /*
  * Each wake-up is an interrupt in the recorded task. This is as much as the least exec writes.
  * The rest of its burst is fetched by the clock, for as long as more keeps coming.
@@ -16,6 +16,8 @@
 #define TASK_BURST (3 * MILLISECOND)
 #define TASK_WAKE_GAP MILLISECOND
 #define CALIBRATION_GAP (2 * SECOND)
+#define CPU_CHECK_GAP (150 * MILLISECOND)
+#define MOST_PROBED_CPUS 16
 
 static struct abi_attr sampling_attr(const struct capture *capture, const struct event *event)
 {
@@ -57,35 +59,57 @@ static struct abi_attr tracker_attr(const struct capture *capture)
 
 	attr.mmap = attr.comm = attr.task = 1;
 	attr.mmap_data = capture->options->data_addresses;
-	attr.mmap2 = attr.comm_exec = !!(capture->features & FEATURE_FILE_IDS);
+	attr.mmap2 = !!(capture->features & FEATURE_FILE_IDS);
+	attr.comm_exec = !!(capture->features & FEATURE_EXEC_FLAG);
 	attr.ksymbol = !!(capture->features & FEATURE_KERNEL_CODE);
 	return attr;
 }
 
-static bool add_stations(struct capture *capture, struct error *error)
+static bool add_station(struct capture *capture, uint32_t cpu)
+{
+	struct tally *tallies = mem_alloc((capture->options->event_count + 1) * sizeof(*tallies));
+
+	if (tallies && vec_reserve(&capture->polled, 2 * capture->stations.count + 2) &&
+	    vec_add(&capture->stations, (struct station){ cpu, .tallies = tallies }))
+		return true;
+	mem_free(tallies);
+	return false;
+}
+
+/* Without /sys: an event on a task opens for any CPU that the kernel could ever have. */
+static void probe_cpus(const struct capture *capture, struct cpus *cpus)
+{
+	for (int cpu = 0; cpu < MOST_PROBED_CPUS; cpu++) {
+		int fd = pmu_open(features_idle_attr(capture->features), 0, cpu);
+
+		if (fd >= 0)
+			cpus_add(cpus, (uint64_t)cpu);
+		sys_close(&fd);
+	}
+}
+
+static bool add_stations(struct capture *capture, bool whole_machine, struct error *error)
 {
 	struct cpus online, *chosen = &capture->options->cpus;
+	bool listed = cpus_online(&online);
+	struct cpus watched = online;
 
-	cpus_online(&online);
-	if (!chosen->count)
-		*chosen = online;
+	if (!listed)
+		probe_cpus(capture, &watched);
+	else if (!whole_machine)
+		cpus_read(&watched, "/sys/devices/system/cpu/present");
+	capture->all_cpus = !chosen->count;
+	if (capture->all_cpus)
+		*chosen = watched;
 	for (uint32_t cpu = 0; cpu < PROF_MAX_CPUS; cpu++) {
-		if (cpus_has(chosen, cpu) && !cpus_has(&online, cpu)) {
+		if (cpus_has(chosen, cpu) && !cpus_has(&watched, cpu)) {
 			fail(error, "CPU %" PRIu32 " is not online", cpu);
 			return advise(error, "give -C some of /sys/devices/system/cpu/online");
 		}
-		if (!cpus_has(&online, cpu))
-			continue;
-		struct tally *tallies =
-			mem_alloc((capture->options->event_count + 1) * sizeof(*tallies));
-
-		if (!tallies ||
-		    !vec_add(&capture->stations, (struct station){ cpu, .tallies = tallies })) {
-			mem_free(tallies);
+		if (cpus_has(&watched, cpu) && !add_station(capture, cpu))
 			return fail_memory(error);
-		}
 	}
-	return vec_reserve(&capture->polled, 2 * capture->stations.count) || fail_memory(error);
+	return true;
 }
 
 static void close_rings(struct capture *capture)
@@ -96,42 +120,61 @@ static void close_rings(struct capture *capture)
 	}
 }
 
-static int open_rings(struct capture *capture, size_t size, size_t task_size)
+static int open_station(struct capture *capture, struct station *station, size_t size)
 {
 	struct abi_attr attr = features_idle_attr(capture->features);
-	int result = 0;
+	int cpu = (int)station->cpu;
 
 	attr.disabled = 1;
-	vec_each(station, &capture->stations) {
-		int cpu = (int)station->cpu;
+	int result =
+		ring_open(&station->tasks, attr, cpu, capture->task_ring_size, TASK_WAKE_BYTES);
 
+	if (!result && (capture->all_cpus || cpus_has(&capture->options->cpus, station->cpu)))
+		result = ring_open(&station->samples, attr, cpu, size, size / 4);
+	return result;
+}
+
+static int open_rings(struct capture *capture, size_t size)
+{
+	int result = 0;
+
+	vec_each(station, &capture->stations)
 		if (!result)
-			result = ring_open(&station->tasks, attr, cpu, task_size, TASK_WAKE_BYTES);
-		if (!result && cpus_has(&capture->options->cpus, station->cpu))
-			result = ring_open(&station->samples, attr, cpu, size, size / 4);
-	}
+			result = open_station(capture, station, size);
 	if (result)
 		close_rings(capture);
 	return result;
+}
+
+static void list_polled(struct capture *capture)
+{
+	capture->polled.count = 0;
+	vec_each(station, &capture->stations)
+		if (station->samples.page)
+			capture->polled.at[capture->polled.count++] =
+				(struct pollfd){ station->samples.fd, POLLIN, 0 };
+	vec_each(station, &capture->stations)
+		capture->polled.at[capture->polled.count++] =
+			(struct pollfd){ station->tasks.page ? station->tasks.fd : -1, POLLIN, 0 };
 }
 
 /* An ordinary user may lock only so much memory, so the rings shrink until they fit. */
 static bool map_rings(struct capture *capture, struct error *error)
 {
 	size_t wanted = sizing_ring(capture->options), least = sizing_least_ring(capture->options);
-	size_t size = wanted, task_size = GREATER(TASK_RING_SIZE, (size_t)getpagesize());
+	size_t size = wanted;
 	int result;
 
-	if (capture->options->ring_size)
-		task_size = GREATER(task_size, size / 4);
-	while ((result = open_rings(capture, size, task_size)) == -EPERM || result == -ENOMEM) {
+	capture->task_ring_size = sizing_task_ring(capture->options, size);
+	while ((result = open_rings(capture, size)) == -EPERM || result == -ENOMEM) {
 		if (size / 2 < least) {
 			fail(error, "can't lock memory for even the smallest rings");
 			return advise(error,
 				      "raise the limit (ulimit -l), or stop other profilers");
 		}
 		size /= 2;
-		task_size = LESSER(task_size, GREATER(size / 2, LEAST_RING_SIZE));
+		capture->task_ring_size =
+			LESSER(capture->task_ring_size, GREATER(size / 2, LEAST_RING_SIZE));
 	}
 	if (result)
 		return explain_open_failure(&capture->options->events[0], 0, result, error);
@@ -139,14 +182,7 @@ static bool map_rings(struct capture *capture, struct error *error)
 		notes_add(capture->notes, "raise the limit on locked memory: ulimit -l",
 			  "the rings have %zu KiB each, not %zu KiB", size / KIB, wanted / KIB);
 	capture->options->ring_size = size;
-
-	vec_each(station, &capture->stations)
-		if (station->samples.page)
-			capture->polled.at[capture->polled.count++] =
-				(struct pollfd){ station->samples.fd, POLLIN, 0 };
-	vec_each(station, &capture->stations)
-		capture->polled.at[capture->polled.count++] =
-			(struct pollfd){ station->tasks.fd, POLLIN, 0 };
+	list_polled(capture);
 	return true;
 }
 
@@ -155,17 +191,19 @@ bool capture_open(struct capture *capture, struct capture_options *options, bool
 {
 	*capture = (struct capture){ .options = options, .notes = notes };
 	capture->descriptors = TABLE_OF(struct descriptor, id);
-	if (!features_probe(&capture->features, error) || !add_stations(capture, error))
+	if (!features_probe(&capture->features, error) ||
+	    !add_stations(capture, whole_machine, error))
 		return false;
 	capture->platform = platform_of_host();
-	if (options->stacks == STACKS_AUTO && !(capture->features & FEATURE_USER_STACK)) {
+	struct error note;
+
+	/* What wasn't asked for isn't missed. */
+	if (features_explain_missing(
+		    capture->features | (options->stacks == STACKS_AUTO ? 0 : FEATURE_USER_STACK),
+		    &note))
+		notes->take(notes->context, &note);
+	if (options->stacks == STACKS_AUTO && !(capture->features & FEATURE_USER_STACK))
 		options->stacks = STACKS_FP;
-		notes_add(notes,
-			  "build programs with -fno-omit-frame-pointer, or use a newer kernel",
-			  "stacks are by frame pointers alone: %s",
-			  capture->platform ? "this kernel can't copy user stacks"
-					    : "prof can't unwind on this architecture");
-	}
 	sizing_choose_rates(options, whole_machine, notes);
 	if (!map_rings(capture, error))
 		return false;
@@ -176,8 +214,9 @@ bool capture_open(struct capture *capture, struct capture_options *options, bool
 	for (uint32_t i = 0; i < options->event_count; i++) {
 		capture->attrs[i] = sampling_attr(capture, &options->events[i]);
 		kernel_left_out |= capture->attrs[i].exclude_kernel && !options->events[i].user;
+		if (event_needs_pmu(&options->events[i]) && !pmu_settle(capture, i, error))
+			return false;
 	}
-	features_note_missing(capture->features, notes);
 	if (kernel_left_out)
 		notes_add(notes, "to see it, run as root, or: sysctl kernel.perf_event_paranoid=1",
 			  "time in the kernel is left out: kernel.perf_event_paranoid is %ld",
@@ -212,12 +251,12 @@ static int open_descriptor(struct capture *capture, uint32_t station, uint32_t e
 	struct abi_attr attr = event == TRACKER ? tracker_attr(capture) : capture->attrs[event];
 	const struct ring *ring = event == TRACKER ? &at->tasks : &at->samples;
 
-	if (!ring->page)
+	if (!ring->page || capture_tally(capture, station, event)->absent)
 		return 0;
 	/* Not opened disabled and enabled later: a fork between the two could stay disabled. */
 	attr.inherit = tid != WHOLE_MACHINE;
 	attr.disabled = attr.enable_on_exec = !!(flags & ATTACH_ON_EXEC);
-	int fd = sys_perf_event_open(&attr, tid, (int)at->cpu);
+	int fd = pmu_open(attr, tid, (int)at->cpu);
 
 	if (fd < 0)
 		return fd;
@@ -233,10 +272,132 @@ static int open_descriptor(struct capture *capture, uint32_t station, uint32_t e
 	return 0;
 }
 
+/* Returns 0 also for a CPU that is offline, whose `enabled` stays 0. */
+static int watch_cpu(struct capture *capture, uint32_t station, struct error *error)
+{
+	int result = open_descriptor(capture, station, TRACKER, WHOLE_MACHINE, 0);
+	uint32_t event = 0;
+
+	if (result == -ENODEV)
+		return 0;
+	capture->stations.at[station].enabled = !result;
+	while (!result && event < capture->options->event_count)
+		result = open_descriptor(capture, station, event++, WHOLE_MACHINE, 0);
+	if (result)
+		explain_open_failure(&capture->options->events[event ? event - 1 : 0],
+				     WHOLE_MACHINE, result, error);
+	return result;
+}
+
+static int watch_machine(struct capture *capture, struct error *error)
+{
+	int result = 0;
+
+	capture->machine_wide = true;
+	for (uint32_t station = 0; !result && station < capture->stations.count; station++)
+		result = watch_cpu(capture, station, error);
+	capture->cpus_checked_at = sys_now();
+	return result;
+}
+
+/* An event's time stands still once its CPU has gone, even if that is back by now. */
+static void retire_dead_events(struct capture *capture)
+{
+	table_each(struct descriptor, descriptor, &capture->descriptors) {
+		if (descriptor->event != TRACKER)
+			continue;
+		struct station *at = &capture->stations.at[descriptor->station];
+		uint64_t enabled = read_counts(descriptor->fd).enabled;
+
+		at->enabled = enabled > at->enabled ? enabled : 0;
+	}
+	for (uint32_t id = (uint32_t)capture->descriptors.count; id; id--) {
+		struct descriptor dead =
+			*(struct descriptor *)table_entry(&capture->descriptors, id);
+
+		if (capture->stations.at[dead.station].enabled)
+			continue;
+		struct abi_counts counts = read_counts(dead.fd);
+		struct abi_counts *sum = &capture_tally(capture, dead.station, dead.event)->retired;
+
+		sum->count += counts.count;
+		sum->enabled += counts.enabled;
+		sum->running += counts.running;
+		sum->lost += counts.lost;
+		sys_close(&dead.fd);
+		table_remove(&capture->descriptors, &dead.id);
+	}
+}
+
+static void note_unwatched(struct capture *capture, uint32_t cpu, const char *remedy)
+{
+	notes_add(capture->notes, remedy, "CPU %" PRIu32 " came online, and is not sampled", cpu);
+}
+
+/* Even one that can't be sampled gets a station, so that it is noted only once. */
+static void add_new_cpus(struct capture *capture)
+{
+	struct cpus online, known = { 0 };
+
+	cpus_online(&online);
+	vec_each(station, &capture->stations)
+		cpus_add(&known, station->cpu);
+	for (uint32_t cpu = 0, left = online.count; left; cpu++) {
+		if (!cpus_has(&online, cpu))
+			continue;
+		left--;
+		if (cpus_has(&known, cpu) || !add_station(capture, cpu))
+			continue;
+		if (!capture->machine_wide)
+			note_unwatched(capture, cpu,
+				       "record with -a, which follows CPUs that are added");
+		else if (open_station(capture, &capture->stations.at[capture->stations.count - 1],
+				      capture->options->ring_size))
+			note_unwatched(capture, cpu, "raise the limit on locked memory: ulimit -l");
+		list_polled(capture);
+	}
+}
+
+bool capture_follow_cpus(struct capture *capture)
+{
+	struct error error;
+	bool resumed = false;
+
+	if (sys_now() - capture->cpus_checked_at < CPU_CHECK_GAP)
+		return false;
+	add_new_cpus(capture);
+	if (capture->machine_wide)
+		retire_dead_events(capture);
+	for (uint32_t i = 0; capture->machine_wide && i < capture->stations.count; i++) {
+		struct station *at = &capture->stations.at[i];
+
+		if (at->enabled || !at->tasks.page)
+			continue;
+		int result = watch_cpu(capture, i, &error);
+
+		if (!at->enabled)
+			continue;
+		resumed = true;
+		if (result)
+			note_unwatched(capture, at->cpu, error.cause);
+		else if (!capture->noted_hotplug)
+			notes_add(capture->notes,
+				  "to miss nothing, keep the CPUs online while recording",
+				  "CPU %" PRIu32
+				  " came online: up to 0.4 s after each such change is not sampled",
+				  at->cpu);
+		capture->noted_hotplug |= !result;
+	}
+	capture->cpus_checked_at = sys_now();
+	return resumed;
+}
+
 int capture_attach(struct capture *capture, int32_t tid, unsigned flags, struct error *error)
 {
 	uint32_t event_count = flags & ATTACH_TRACK_ONLY ? 0 : capture->options->event_count;
 
+	if (tid == WHOLE_MACHINE)
+		return watch_machine(capture, error);
 	/* Trackers come last, so that a fork's record shows that the child has all the events. */
 	for (uint32_t turn = 0; turn <= event_count; turn++) {
 		uint32_t event = turn < event_count ? turn : TRACKER;
@@ -348,15 +509,29 @@ void capture_totals(const struct capture *capture, struct event_totals *totals)
 		totals[descriptor->event].running += counts.running;
 	}
 	mem_free(on_cpu);
+	vec_each(station, &capture->stations)
+		for (uint32_t event = 0; event < capture->options->event_count; event++) {
+			totals[event].count += station->tallies[event].retired.count;
+			totals[event].enabled += station->tallies[event].retired.enabled;
+			totals[event].running += station->tallies[event].retired.running;
+		}
 }
 
 uint64_t capture_lost(const struct capture *capture, uint32_t station, uint32_t event)
 {
-	uint64_t lost = 0;
+	uint64_t lost = capture_tally(capture, station, event)->retired.lost;
 
 	if (capture->features & FEATURE_LOST_COUNT)
 		table_each(struct descriptor, descriptor, &capture->descriptors)
 			if (descriptor->station == station && descriptor->event == event)
 				lost += read_counts(descriptor->fd).lost;
 	return lost;
+}
+
+bool capture_hides_losses(struct capture *capture)
+{
+	vec_each(station, &capture->stations)
+		if (station->samples.page && ring_is_nearly_full(&station->samples))
+			return !(capture->features & FEATURE_LOST_COUNT);
+	return false;
 }

@@ -4,6 +4,9 @@
  * Each CPU has two rings. All sampling events write to one. A tracker event writes task records
  * to the other, so that a flood of samples can't push them out, and wakes the recorder at once,
  * while the files of a short-lived process can still be opened.
+ *
+ * A task's events can be opened for a CPU that is offline, and work whenever it is online. The
+ * whole machine's can't, and die when their CPU goes, so they are opened again when it is back.
  */
 #ifndef PROF_CAPTURE_H
 #define PROF_CAPTURE_H
@@ -50,10 +53,13 @@ struct descriptor {
 struct station {
 	uint32_t cpu;
 	struct ring tasks, samples; /* the second is not open on a CPU that -C leaves out */
+	uint64_t enabled; /* the time of the whole machine's tracker here, when last read */
 	struct tally {
 		uint64_t lost; /* as passed on so far */
 		uint64_t throttled_since;
-	} * tallies; /* for each event, and last for the trackers */
+		struct abi_counts retired; /* of events that died with the CPU */
+		bool absent;		   /* no PMU here has the event */
+	} * tallies;			   /* for each event, and last for the trackers */
 };
 
 struct capture {
@@ -65,7 +71,10 @@ struct capture {
 	VEC(struct station) stations;
 	struct table descriptors;
 	VEC(struct pollfd) polled; /* the sample rings, then the task rings */
-	uint64_t tasks_woke_at;
+	size_t task_ring_size;
+	uint64_t unfiltered; /* a bit for each event whose :u or :k the PMU can't apply */
+	bool all_cpus, machine_wide, noted_hotplug;
+	uint64_t tasks_woke_at, cpus_checked_at;
 	uint64_t clock_offset, calibrated_at; /* the perf clock less CLOCK_MONOTONIC */
 };
 
@@ -85,6 +94,11 @@ enum attach_flag {
  */
 int capture_attach(struct capture *capture, int32_t tid, unsigned flags, struct error *error);
 void capture_stop(struct capture *capture);
+/*
+ * Follows CPUs that come and go, and may add stations. To be called right after a round. Returns
+ * whether a CPU has run unwatched for a moment, so that task records may be missing.
+ */
+bool capture_follow_cpus(struct capture *capture);
 
 /* The time by the clock of the records. */
 uint64_t capture_now(struct capture *capture);
@@ -98,8 +112,11 @@ struct event_totals {
 void capture_totals(const struct capture *capture, struct event_totals *totals);
 /* The kernel's count of what a station's ring lost of an event; 0 before Linux 6.0. */
 uint64_t capture_lost(const struct capture *capture, uint32_t station, uint32_t event);
+/* Before Linux 6.0 only the next record that fits tells of a loss, and at the end none comes. */
+bool capture_hides_losses(struct capture *capture);
 
-static inline struct tally *capture_tally(struct capture *capture, uint32_t station, uint32_t event)
+static inline struct tally *capture_tally(const struct capture *capture, uint32_t station,
+					  uint32_t event)
 {
 	return &capture->stations.at[station].tallies[LESSER(event, capture->options->event_count)];
 }

@@ -5,8 +5,13 @@
 #include "../base/sys.h"
 
 #include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
 
-static void cpus_add(struct cpus *cpus, uint64_t cpu)
+#define PACE_TRIALS 8
+#define PACE_STEPS 1024
+
+void cpus_add(struct cpus *cpus, uint64_t cpu)
 {
 	if (cpu >= PROF_MAX_CPUS || cpus_has(cpus, (uint32_t)cpu))
 		return;
@@ -31,6 +36,36 @@ bool cpus_parse(struct cpus *cpus, const char *list)
 	return !*list || !strcmp(list, "\n");
 }
 
+bool cpus_read(struct cpus *cpus, const char *path)
+{
+	char list[4096];
+
+	return sys_read_file(path, list, sizeof(list)) > 0 && cpus_parse(cpus, list);
+}
+
+void cpus_format(const struct cpus *cpus, char *list, size_t room)
+{
+	size_t size = 0;
+
+	list[0] = '\0';
+	for (uint32_t cpu = 0; cpu < PROF_MAX_CPUS; cpu++) {
+		bool follows = cpu && cpus_has(cpus, cpu - 1);
+
+		if (!cpus_has(cpus, cpu) ||
+		    (follows && cpu + 1 < PROF_MAX_CPUS && cpus_has(cpus, cpu + 1)))
+			continue;
+		if (size + sizeof(",8191..") > room) {
+			copy_text(list + size, room - size, "..");
+			return;
+		}
+		size += (size_t)snprintf(list + size, room - size, "%s%" PRIu32,
+					 follows ? "-"
+					 : size	 ? ","
+						 : "",
+					 cpu);
+	}
+}
+
 static void add_cpus_of_proc_stat(struct cpus *cpus)
 {
 	struct lines lines;
@@ -45,15 +80,13 @@ static void add_cpus_of_proc_stat(struct cpus *cpus)
 	lines_close(&lines);
 }
 
-void cpus_online(struct cpus *cpus)
+bool cpus_online(struct cpus *cpus)
 {
-	char list[1024];
 	cpu_set_t allowed;
 
 	*cpus = (struct cpus){ 0 };
-	if (sys_read_file("/sys/devices/system/cpu/online", list, sizeof(list)) > 0 &&
-	    cpus_parse(cpus, list))
-		return;
+	if (cpus_read(cpus, "/sys/devices/system/cpu/online"))
+		return true;
 	add_cpus_of_proc_stat(cpus);
 	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
 		for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
@@ -61,6 +94,34 @@ void cpus_online(struct cpus *cpus)
 				cpus_add(cpus, cpu);
 	if (!cpus->count)
 		cpus_add(cpus, 0);
+	return false;
+}
+
+/*
+ * Times a little work of the recorder's sort: dependent loads, branches and system calls. Each
+ * trial is far shorter than a time slice and the best one counts, so other tasks don't matter.
+ */
+uint64_t cpus_pace(void)
+{
+	volatile uint8_t cells[256] = { 0 };
+	uint64_t best = UINT64_MAX, spent = 0;
+
+	for (unsigned trial = 0; trial < PACE_TRIALS && (trial < 3 || spent < MILLISECOND);
+	     trial++) {
+		uint64_t start = sys_now();
+
+		for (uint32_t step = 0, hash = 1; step < PACE_STEPS; step++) {
+			hash = hash * 33 + cells[hash % 256];
+			cells[step % 256] = (uint8_t)(hash >> 8);
+			if (step % 128 == 0)
+				hash += (uint32_t)getppid();
+		}
+		uint64_t time = sys_now() - start;
+
+		best = LESSER(best, time);
+		spent = best * (trial + 1);
+	}
+	return best;
 }
 
 void cpus_model(char *model, size_t room)

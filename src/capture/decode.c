@@ -105,6 +105,9 @@ static void decode_map(struct cursor *body, const struct abi_header *header,
 		cursor_u64(body); /* protection and flags */
 	}
 	task->name = cursor_text(body);
+	/* Old kernels give its address as its offset. */
+	if (!body->failed && !strcmp(task->name, "[vdso]"))
+		task->offset = 0;
 }
 
 bool decode_task_record(const void *record, struct task_record *task)

@@ -2,25 +2,10 @@
 
 #include "../arch/machine.h"
 #include "../base/sys.h"
-#include "../base/vec.h"
 
+#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
-
-/* Vendors backport, so each feature is tried by itself and no version number is consulted. */
-static const struct {
-	enum feature feature;
-	const char *without; /* NULL where the profile is as good */
-} probes[] = {
-	{ FEATURE_LOST_COUNT, NULL },
-	{ FEATURE_KERNEL_CODE, NULL },
-	{ FEATURE_MONOTONIC, "times are of its perf clock" },
-	{ FEATURE_FILE_IDS, "files are found by their paths alone" },
-	{ FEATURE_DUMMY, NULL },
-	{ FEATURE_CHAIN_FILTER, NULL },
-	{ FEATURE_KERNEL_SAMPLES, NULL },
-	{ FEATURE_USER_STACK, NULL },
-};
 
 struct abi_attr features_idle_attr(unsigned features)
 {
@@ -44,7 +29,8 @@ static int open_probe(unsigned feature)
 
 	attr.disabled = 1;
 	attr.ksymbol = feature == FEATURE_KERNEL_CODE;
-	attr.mmap2 = attr.comm_exec = feature == FEATURE_FILE_IDS;
+	attr.mmap2 = feature == FEATURE_FILE_IDS;
+	attr.comm_exec = feature == FEATURE_EXEC_FLAG;
 	attr.exclude_callchain_kernel = feature == FEATURE_CHAIN_FILTER;
 	if (feature == FEATURE_USER_STACK) {
 		attr.sample_type |= ABI_SAMPLE_REGS_USER | ABI_SAMPLE_STACK_USER;
@@ -68,6 +54,7 @@ unsigned features_most_precise(struct abi_attr attr)
 	return attr.precise_ip;
 }
 
+/* Vendors backport, so each feature is tried by itself and no version number is consulted. */
 bool features_probe(unsigned *features, struct error *error)
 {
 	static const struct event clock = { .name = "cpu-clock", .type = ABI_SOFTWARE };
@@ -76,28 +63,45 @@ bool features_probe(unsigned *features, struct error *error)
 	if (plain < 0)
 		return explain_open_failure(&clock, 0, plain, error);
 	*features = 0;
-	for (size_t i = 0; i < COUNT_OF(probes); i++) {
-		int fd = open_probe(probes[i].feature);
+	for (unsigned feature = 1; feature <= FEATURE_EXEC_FLAG; feature *= 2) {
+		int fd = open_probe(feature);
 
 		if (fd >= 0)
-			*features |= probes[i].feature;
+			*features |= feature;
 		sys_close(&fd);
 	}
 	sys_close(&plain);
 	return true;
 }
 
-void features_note_missing(unsigned features, const struct notes *notes)
+bool features_explain_missing(unsigned features, struct error *note)
 {
-	struct bytes list = { 0 };
+	static const char separator[] = "; ";
+	char list[sizeof(note->cause) / 2];
+	bool stacks = features & FEATURE_USER_STACK;
 
-	for (size_t i = 0; i < COUNT_OF(probes); i++)
-		if (!(features & probes[i].feature) && probes[i].without)
-			bytes_printf(&list, "%s%s", list.count ? "; " : "", probes[i].without);
-	if (list.count)
-		notes_add(notes, "Linux 4.1 and later have all of that", "this kernel is old: %s",
-			  (const char *)list.at);
-	vec_free(&list);
+	snprintf(list, sizeof(list), "%s%s%s%s",
+		 stacks ? "" : "; user stacks are by frame pointers alone (on MIPS, no callers)",
+		 features & FEATURE_FILE_IDS ? "" : "; files are found by their paths alone",
+		 features & FEATURE_EXEC_FLAG ? "" : "; execs are inferred",
+		 features & FEATURE_MONOTONIC ? "" : "; times are of its perf clock");
+	if (!list[0])
+		return false;
+	fail(note, "%s: %s",
+	     platform_of_host() ? "this kernel is old" : "prof can't unwind on this architecture",
+	     list + strlen(separator));
+	advise(note, "%suse Linux 4.1 or later (RISC-V: 5.4, MIPS: 5.13)",
+	       stacks ? "" : "build programs with -fno-omit-frame-pointer, or ");
+	return true;
+}
+
+bool advise_kernel_option(struct error *error, const char *option)
+{
+	return advise(
+		error,
+		"build the kernel with CONFIG_%s=y (OpenWrt: CONFIG_KERNEL_%s=y; Buildroot: in "
+		"BR2_LINUX_KERNEL_CONFIG_FRAGMENT_FILES; Yocto: in a .cfg in the kernel's SRC_URI)",
+		option, option);
 }
 
 long paranoid_level(void)
@@ -105,13 +109,13 @@ long paranoid_level(void)
 	return sys_read_number("/proc/sys/kernel/perf_event_paranoid", -2);
 }
 
-static bool explain_refusal(const struct event *event, int32_t tid, struct error *error)
+static bool explain_refusal(const struct event *event, int32_t tid, int code, struct error *error)
 {
 	long level = paranoid_level();
 	long needed = tid < 0 ? 0 : event->kernel || event->type == ABI_TRACEPOINT ? 1 : 2;
 	const char *what = tid < 0 ? "the whole machine" : event->name;
 
-	if (geteuid() != 0 && level > needed) {
+	if (code != ENOSYS && geteuid() != 0 && level > needed) {
 		fail(error, "can't record %s: kernel.perf_event_paranoid is %ld", what, level);
 		return advise(error, "run as root, or: sysctl kernel.perf_event_paranoid=%ld%s",
 			      needed, tid < 0 ? ", or profile your own command: prof -- CMD" : "");
@@ -129,12 +133,12 @@ bool explain_open_failure(const struct event *event, int32_t tid, int result, st
 {
 	int code = -result;
 
-	if (code == EACCES || code == EPERM)
-		return explain_refusal(event, tid, error);
+	/* A kernel that has this sysctl has the system call, which a filter then hides. */
+	if (code == EACCES || code == EPERM || (code == ENOSYS && paranoid_level() != -2))
+		return explain_refusal(event, tid, code, error);
 	if (code == ENOSYS) {
-		fail(error, "this kernel has no perf events, or a seccomp filter hides them");
-		return advise(error, "build the kernel with CONFIG_PERF_EVENTS=y "
-				     "(OpenWrt: CONFIG_KERNEL_PERF_EVENTS=y)");
+		fail(error, "this kernel has no perf events");
+		return advise_kernel_option(error, "PERF_EVENTS");
 	}
 	if (code == ESRCH) {
 		fail(error, "task %" PRId32 " has ended", tid);

@@ -13,12 +13,13 @@ enum feature {
 	FEATURE_CHAIN_FILTER = 1 << 5,
 	FEATURE_KERNEL_SAMPLES = 1 << 6,
 	FEATURE_USER_STACK = 1 << 7,
+	FEATURE_EXEC_FLAG = 1 << 8,
 };
 
 /* Fails where not even the caller's own user code can be sampled. */
 bool features_probe(unsigned *features, struct error *error);
-/* One note on what the missing features cost, if that is anything that a user would see. */
-void features_note_missing(unsigned features, const struct notes *notes);
+/* What the missing features cost, if that is anything that a user would see. */
+bool features_explain_missing(unsigned features, struct error *note);
 /* An event that samples nothing, with the clock and the record layout that all events share. */
 struct abi_attr features_idle_attr(unsigned features);
 
@@ -27,6 +28,8 @@ unsigned features_most_precise(struct abi_attr attr);
 
 /* `result` is what perf_event_open gave for `tid`; -1 is the whole machine. Returns false. */
 bool explain_open_failure(const struct event *event, int32_t tid, int result, struct error *error);
+/* The remedy for a kernel that lacks CONFIG_`option`. Returns false. */
+bool advise_kernel_option(struct error *error, const char *option);
 /* The setting of kernel.perf_event_paranoid, or -2 if it can't be read. */
 long paranoid_level(void);
 

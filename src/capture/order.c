@@ -20,7 +20,7 @@ bool order_open(struct order *order, struct capture *capture, struct order_sink 
 	*order = (struct order){ .capture = capture, .sink = sink, .time = capture_now(capture) };
 	order->speakers = TABLE_OF(struct speaker, key);
 	order->scratch = mem_resize(NULL, RING_MAX_RECORD);
-	return (order->scratch && vec_reserve(&order->heap, capture->stations.count)) ||
+	return (order->scratch && vec_extend(&order->heap, capture->stations.count)) ||
 	       fail_memory(error);
 }
 
@@ -218,6 +218,9 @@ static void release_sample(struct order *order, struct station *at, size_t size,
 		pass_loss(order, PROF_LOSS_DROPPED, descriptor->station, descriptor->event, 1, 0);
 		return;
 	}
+	if ((order->capture->unfiltered >> descriptor->event & 1) &&
+	    sample.in_kernel != order->capture->options->events[descriptor->event].kernel)
+		return;
 	if (order->overlapping && !is_first_speaker(order, sample.tid, descriptor))
 		return;
 	sample.time = order->time;
@@ -282,10 +285,11 @@ static void sift_down(struct order *order, size_t place)
 
 static void release_until(struct order *order, uint64_t limit)
 {
+	order_drain(order);
+	/* CPUs may have been added. Without memory their rings overflow, which counts as a loss. */
+	(void)vec_extend(&order->heap, order->capture->stations.count);
 	struct ring_front *oldest = order->heap.at;
 
-	order_drain(order);
-	order->heap.count = order->capture->stations.count;
 	for (uint32_t station = (uint32_t)order->heap.count; station--;) {
 		order->heap.at[station] =
 			(struct ring_front){ front_time(order, station), station };

@@ -23,6 +23,8 @@ enum abi_software_event {
 	ABI_DUMMY = 9,
 };
 
+#define ABI_CYCLES 0
+
 enum abi_sample_field {
 	ABI_SAMPLE_IP = 1 << 0,
 	ABI_SAMPLE_TID = 1 << 1,

@@ -32,6 +32,20 @@ bool proc_is_ours(void)
 	       pid == (uint64_t)getpid();
 }
 
+bool proc_shows_all(struct error *error)
+{
+	struct proc_status status;
+	bool mounted = proc_is_ours();
+
+	if (mounted && proc_status(1, &status))
+		return true;
+	fail(error, "tasks that already run have no names: /proc %s",
+	     mounted ? "hides those of other users (hidepid)"
+		     : "is not mounted for this pid namespace");
+	return advise(error, mounted ? "run as root, or: mount -o remount,hidepid=0 /proc"
+				     : "run: mount -t proc proc /proc");
+}
+
 bool proc_in_pid_namespace(void)
 {
 	struct stat status;

@@ -5,6 +5,7 @@
 #ifndef PROF_PROC_H
 #define PROF_PROC_H
 
+#include "../base/error.h"
 #include "../base/vec.h"
 #include "records.h"
 
@@ -15,6 +16,8 @@ struct pids {
 
 /* False where /proc is not mounted, or shows another pid namespace than ours. */
 bool proc_is_ours(void);
+/* Whether all tasks that already run can be found there; if not, why. */
+bool proc_shows_all(struct error *error);
 /* Whether there are tasks that we can't see, and that the kernel reports as pid 0. */
 bool proc_in_pid_namespace(void);
 

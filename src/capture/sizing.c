@@ -10,22 +10,49 @@
 #define DEFAULT_STACK_SIZE (32 * KIB)
 #define BURSTY_STACK_SIZE (8 * KIB) /* for events that come by the thousand at once */
 #define SAMPLES_IN_RING 16	    /* at least */
+#define LEAST_DEFAULT_FREQUENCY 49
+#define RECORDER_PERCENT 3 /* of each sampled CPU's time */
+#define TASK_RING_SIZE (64 * KIB)
+#define RAM_FOR_EACH_RING_BYTE 64
+#define LEAST_RING_BUDGET (640 * KIB)
+#define MOST_RING_BUDGET (160 * MIB)
+#define LEAST_DEFAULT_RING (64 * KIB)
+
+/* All rates are odd, to stay out of step with timers that run at round ones. */
+static uint64_t default_frequency(const struct capture_options *options, bool whole_machine,
+				  const struct notes *notes)
+{
+	uint32_t cpus = whole_machine ? options->cpus.count : 1;
+	uint64_t frequency = DEFAULT_FREQUENCY, share = MOST_SAMPLES_A_SECOND / cpus;
+	/* Without stacks a sample is half the work. */
+	uint64_t cost = cpus_pace() / (options->stacks == STACKS_NONE ? 2 : 1);
+
+	if (frequency > share)
+		frequency = GREATER(share - 1, 1) | 1;
+	uint64_t unslowed = frequency;
+
+	while (frequency > LEAST_DEFAULT_FREQUENCY &&
+	       frequency * cost > SECOND / 100 * RECORDER_PERCENT)
+		frequency = GREATER((frequency / 2 - 1) | 1, LEAST_DEFAULT_FREQUENCY);
+	if (frequency < unslowed)
+		notes_add(notes, "choose another rate with -F",
+			  "the rate is %" PRIu64 " Hz, so that prof takes little of this slow CPU",
+			  frequency);
+	else if (frequency < DEFAULT_FREQUENCY)
+		notes_add(notes, "choose another rate with -F",
+			  "the rate is %" PRIu64 " Hz, so that %" PRIu32
+			  " CPUs don't swamp the recorder",
+			  frequency, cpus);
+	return frequency;
+}
 
 static uint64_t choose_frequency(const struct capture_options *options, bool whole_machine,
 				 const struct notes *notes)
 {
-	uint64_t frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
-	uint64_t share = MOST_SAMPLES_A_SECOND / options->cpus.count;
+	uint64_t frequency = options->frequency ? options->frequency
+						: default_frequency(options, whole_machine, notes);
 	long allowed = sys_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
 
-	if (!options->frequency && whole_machine && frequency > share) {
-		/* Odd, to stay out of step with timers that run at round rates. */
-		frequency = GREATER(share - 1, 1) | 1;
-		notes_add(notes, "choose another rate with -F",
-			  "the rate is %" PRIu64 " Hz, so that %" PRIu32
-			  " CPUs don't swamp the recorder",
-			  frequency, options->cpus.count);
-	}
 	if (allowed > 0 && frequency > (uint64_t)allowed) {
 		frequency = (uint64_t)allowed;
 		notes_add(notes, "to go higher: sysctl kernel.perf_event_max_sample_rate=HZ",
@@ -91,6 +118,25 @@ static size_t default_stack_size(const struct capture_options *options)
 	return samples_a_second(options) >= UNKNOWN_RATE ? BURSTY_STACK_SIZE : DEFAULT_STACK_SIZE;
 }
 
+size_t sizing_task_ring(const struct capture_options *options, size_t size)
+{
+	size_t wanted = options->ring_size ? GREATER(TASK_RING_SIZE, size / 4) : TASK_RING_SIZE;
+
+	return GREATER(wanted, LEAST_RING_SIZE);
+}
+
+/* Rings are locked in memory, so by default all of them together take a small part of it. */
+static size_t fit_to_memory(const struct capture_options *options, size_t size)
+{
+	uint64_t budget = sys_memory() / RAM_FOR_EACH_RING_BYTE;
+	size_t share = (size_t)LESSER(GREATER(budget, LEAST_RING_BUDGET), MOST_RING_BUDGET) /
+		       options->cpus.count;
+
+	while (size > LEAST_DEFAULT_RING && size + sizing_task_ring(options, size) > share)
+		size /= 2;
+	return size;
+}
+
 /* Room for half a second; with copies of the stack, which take their full size, for 60 ms. */
 size_t sizing_ring(const struct capture_options *options)
 {
@@ -103,7 +149,9 @@ size_t sizing_ring(const struct capture_options *options)
 
 	size = GREATER(size,
 		       options->stacks == STACKS_AUTO ? SAMPLES_IN_RING * stack_size : 64 * KIB);
-	return power_of_two_over(GREATER(options->ring_size ? options->ring_size : size, least));
+	size = options->ring_size ? options->ring_size
+				  : fit_to_memory(options, power_of_two_over(size));
+	return power_of_two_over(GREATER(size, least));
 }
 
 void sizing_choose_stack(struct capture_options *options)

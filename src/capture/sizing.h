@@ -14,6 +14,8 @@ void sizing_choose_rates(struct capture_options *options, bool whole_machine,
 /* The bytes of one sample ring: what is wanted, and the least that works. Powers of two. */
 size_t sizing_ring(const struct capture_options *options);
 size_t sizing_least_ring(const struct capture_options *options);
+/* The bytes of the ring for task records that goes with a sample ring of `size`. */
+size_t sizing_task_ring(const struct capture_options *options, size_t size);
 /* Fits the copy of the stack to the ring that could be had. */
 void sizing_choose_stack(struct capture_options *options);
 

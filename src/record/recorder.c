@@ -68,6 +68,18 @@ static void apply_task(struct recorder *recorder, struct task_record *record)
 			     thread);
 }
 
+static void infer_exec(struct recorder *recorder, const struct task_record *next)
+{
+	struct renaming renaming;
+	struct task_record exec = { RECORD_COMM, PROF_TASK_EXEC, next->time,	       next->cpu,
+				    next->pid,	 next->pid,	 .name = renaming.name };
+
+	if (!execs_reveals(&recorder->renamings, next, &renaming))
+		return;
+	apply_task(recorder, &exec);
+	scan_newcomer(&recorder->scan, &exec);
+}
+
 static void on_task(void *context, struct task_record *record)
 {
 	struct recorder *recorder = context;
@@ -77,8 +89,11 @@ static void on_task(void *context, struct task_record *record)
 						  .cpu = record->cpu });
 	else if (record->kind == RECORD_KERNEL_CODE || record->kind == RECORD_KERNEL_CODE_GONE)
 		kernel_apply(&recorder->kernel, record);
-	else if (record->pid > 0 && attach_admits_record(&recorder->options->attach, record))
+	else if (record->pid > 0 && attach_admits_record(&recorder->options->attach, record)) {
+		if (!(recorder->capture.features & FEATURE_EXEC_FLAG))
+			infer_exec(recorder, record);
 		apply_task(recorder, record);
+	}
 	module_release(record->module);
 }
 
@@ -139,10 +154,13 @@ static void on_sample(void *context, const struct sample *sample)
 		update_jit(recorder, sample, thread->process);
 		if (recorder->options->capture.data_addresses)
 			datum = data_resolve(&recorder->data, thread->process, sample);
-		if (datum.module == recorder->data.regions[REGION_UNKNOWN]) {
-			scan_data_map(&recorder->scan, sample->pid, sample->data_address);
+		bool unknown = datum.module == recorder->data.regions[REGION_UNKNOWN];
+		bool bare_file =
+			datum.module && datum.module->kind == PROF_MODULE_FILE && !datum.address;
+
+		if ((unknown || bare_file) &&
+		    scan_data_map(&recorder->scan, sample->pid, sample->data_address, unknown))
 			datum = data_resolve(&recorder->data, thread->process, sample);
-		}
 	}
 	journal_sample(&recorder->journal, sample, thread, &recorder->trace, datum);
 }
@@ -155,6 +173,7 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 	recorder->options = options;
 	recorder->user_notes = *notes;
 	recorder->notes = (struct notes){ take_note, recorder };
+	recorder->renamings = TABLE_OF(struct renaming, pid);
 	tasks_init(&recorder->tasks);
 	journal_init(&recorder->journal, &recorder->output, &recorder->kernel);
 	if (!output_open(&recorder->output, options->output_path, error))
@@ -260,6 +279,7 @@ bool recorder_start(struct recorder *recorder, struct error *error)
 {
 	struct recorder_options *options = recorder->options;
 	uint64_t start = recorder->order.time = capture_now(&recorder->capture);
+	struct error note;
 
 	if (!start_sampling(recorder, error))
 		return false;
@@ -271,10 +291,8 @@ bool recorder_start(struct recorder *recorder, struct error *error)
 		return false;
 	write_head(&recorder->journal, &recorder->capture, options->options_text,
 		   options->target_text, start);
-	if (options->whole_machine && !recorder->scan.possible)
-		notes_add(
-			&recorder->notes, "run: mount -t proc proc /proc",
-			"tasks that already run have no names: /proc is not mounted for this pid namespace");
+	if (options->whole_machine && !proc_shows_all(&note))
+		take_note(recorder, &note);
 	scan_targets(recorder);
 	if (options->command)
 		introduce_child(recorder);
@@ -318,6 +336,8 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 		order_round(&recorder->order);
 	else
 		order_drain(&recorder->order);
+	if (round_due && capture_follow_cpus(&recorder->capture))
+		scan_distrust(&recorder->scan);
 
 	uint64_t timeout = continue_attach(recorder);
 	bool naming = namer_step(&recorder->journal.namer);
@@ -422,6 +442,10 @@ void recorder_stop(struct recorder *recorder)
 {
 	capture_stop(&recorder->capture);
 	recorder->ended_at = sys_now();
+	if (capture_hides_losses(&recorder->capture))
+		notes_add(
+			&recorder->notes, "enlarge the rings with -m, or lower the rate with -F",
+			"a ring was full at the end: this kernel doesn't count what was lost then");
 	order_finish(&recorder->order);
 }
 
@@ -455,6 +479,7 @@ void recorder_close(struct recorder *recorder)
 	journal_free(&recorder->journal);
 	unwinder_free(&recorder->unwinder);
 	scan_free(&recorder->scan);
+	table_free(&recorder->renamings);
 	tasks_free(&recorder->tasks);
 	kernel_close(&recorder->kernel);
 	order_close(&recorder->order);

@@ -11,6 +11,7 @@
 
 #include "../capture/attach.h"
 #include "../capture/child.h"
+#include "../capture/execs.h"
 #include "../tasks/scan.h"
 #include "journal.h"
 
@@ -37,6 +38,7 @@ struct recorder {
 	struct jits jits;
 	struct data_space data;
 	struct tasks tasks;
+	struct table renamings;
 	struct scan scan;
 	struct unwinder unwinder;
 	struct trace trace;
