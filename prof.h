@@ -90,17 +90,18 @@ struct prof_stack {
 
 /* Why a walk ended. Anything but PROF_STOP_WHOLE means that the stack is truncated. */
 enum prof_stop {
-	PROF_STOP_WHOLE,     /* it reached the thread's entry, or no stack was asked for */
-	PROF_STOP_CHAIN,     /* the frame pointers ended */
-	PROF_STOP_DEPTH,     /* too many frames */
-	PROF_STOP_UNMAPPED,  /* it led to an address that holds no known code */
-	PROF_STOP_NO_STATE,  /* the thread had no user state: it was in exec or exit */
-	PROF_STOP_COPY,	     /* the copy of the stack ended */
-	PROF_STOP_NO_RULE,   /* no table, frame pointer or guess gave the caller */
-	PROF_STOP_BAD_TABLE, /* an unwind table is corrupt */
-	PROF_STOP_STALLED,   /* the stack pointer did not advance */
-	PROF_STOP_BEHIND,    /* the recorder was behind and shortened the walk */
-	PROF_STOP_DAMAGED,   /* the rest was in a damaged block */
+	PROF_STOP_WHOLE,       /* it reached the thread's entry, or no stack was asked for */
+	PROF_STOP_CHAIN,       /* the frame pointers ended */
+	PROF_STOP_DEPTH,       /* too many frames */
+	PROF_STOP_UNMAPPED,    /* it led to an address that holds no known code */
+	PROF_STOP_NO_STATE,    /* the thread had no user state: it was in exec or exit */
+	PROF_STOP_COPY,	       /* the copy of the stack ended */
+	PROF_STOP_NO_RULE,     /* no table, frame pointer or guess gave the caller */
+	PROF_STOP_BAD_TABLE,   /* an unwind table is corrupt */
+	PROF_STOP_STALLED,     /* the stack pointer did not advance */
+	PROF_STOP_BEHIND,      /* the recorder was behind and shortened the walk */
+	PROF_STOP_DAMAGED,     /* the rest was in a damaged block */
+	PROF_STOP_OTHER_STACK, /* a signal handler ran on a stack of its own */
 };
 
 /* Texts are NULL and pids 0 where unknown. A process that execs becomes a new object. */

@@ -5,6 +5,7 @@
 #define SCAN_SLICE MILLISECOND
 /* Losses come when the machine is busy, which is no time for one pass after another. */
 #define RESCAN_GAP SECOND
+#define DATA_CHECK_GAP (10 * MILLISECOND)
 
 /* One reading of a task. */
 struct task_reading {
@@ -68,16 +69,19 @@ struct thread *scan_thread(struct scan *scan, int32_t pid, int32_t tid)
 }
 
 /* The map may be gone again, so such searches get at most a tenth of the time. */
-void scan_data_map(struct scan *scan, int32_t pid, uint64_t address)
+bool scan_data_map(struct scan *scan, int32_t pid, uint64_t address, bool unknown)
 {
 	struct task_reading reading = { scan, false, address };
 	uint64_t start = sys_now();
 
-	if (!scan->possible || pid <= 0 || start < scan->no_search_before)
-		return;
+	if (!scan->possible || pid <= 0 || start < scan->no_search_before ||
+	    (!unknown && start < scan->no_check_before))
+		return false;
 	proc_scan_process(pid, WANT_CODE | WANT_DATA_MAPS,
 			  &(struct task_sink){ take_scanned, &reading });
 	scan->no_search_before = start + 10 * (sys_now() - start);
+	scan->no_check_before = start + DATA_CHECK_GAP;
+	return true;
 }
 
 static void reverse_pids(struct pids *pids)

@@ -20,7 +20,7 @@ struct scan {
 	struct pids processes, threads; /* that the pass has yet to read, the next one last */
 	int32_t current;
 	bool passing, again;
-	uint64_t not_before, no_search_before;
+	uint64_t not_before, no_search_before, no_check_before;
 };
 
 void scan_free(struct scan *scan);
@@ -33,8 +33,11 @@ void scan_distrust(struct scan *scan);
 
 /* The thread, with it and its process read if they were not. NULL without memory. */
 struct thread *scan_thread(struct scan *scan, int32_t pid, int32_t tid);
-/* Looks in /proc for the data map at `address`, since no record tells of an mremap. */
-void scan_data_map(struct scan *scan, int32_t pid, uint64_t address);
+/*
+ * Looks in /proc for the data map at `address`, since no record tells of an mremap: as often as is
+ * affordable if it is `unknown`, else now and then. Returns whether it did.
+ */
+bool scan_data_map(struct scan *scan, int32_t pid, uint64_t address, bool unknown);
 /* When a fork or an exec arrives: queues what only /proc knows of the process behind it. */
 void scan_newcomer(struct scan *scan, const struct task_record *record);
 

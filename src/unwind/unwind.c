@@ -2,13 +2,8 @@
 
 #include "../base/sys.h"
 
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
 #define FRAMES_WHEN_BEHIND 32
 #define TOUCH_GAP (2 * MILLISECOND)
-#define LEAST_PAGE_SIZE 4096
 
 void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct kernel *kernel,
 		   bool with_stacks)
@@ -25,6 +20,7 @@ void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct ke
 void unwinder_free(struct unwinder *unwinder)
 {
 	walker_free(&unwinder->walker);
+	toucher_free(&unwinder->toucher);
 }
 
 static void add_kernel_frames(struct unwinder *unwinder, const struct sample *sample,
@@ -41,25 +37,26 @@ static void add_kernel_frames(struct unwinder *unwinder, const struct sample *sa
 					chain.at[i], i ? PROF_FRAME_RETURN : 0, chain.at[i] };
 }
 
-/*
- * The kernel's copy stops at the first page that was never touched, as in a large local buffer.
- * Reading such pages maps the zero page there, at no cost in memory, and later copies are whole.
- */
-static void touch_stack(struct unwinder *unwinder, const struct sample *sample)
+static bool chain_is_full(const struct unwinder *unwinder, const struct sample *sample)
+{
+	return sample->kernel_chain.count + sample->user_chain.count >= unwinder->chain_limit;
+}
+
+/* Tells why the copy did not do, and sees to it that the next one may. */
+static enum prof_stop explain_short_copy(struct unwinder *unwinder, const struct sample *sample)
 {
 	uint64_t wanted = unwinder->walker.wanted;
-	uint8_t bytes[64 * KIB / LEAST_PAGE_SIZE + 1];
-	struct iovec local = { bytes, sizeof(bytes) }, remote[sizeof(bytes)];
-	size_t count = 0;
 
-	if (wanted - sample->user_sp >= sample->stack_room || wanted > UINTPTR_MAX ||
-	    sample->time - unwinder->touched_at < TOUCH_GAP)
-		return;
-	unwinder->touched_at = sample->time;
-	for (uint64_t at = sample->user_sp + sample->stack_size; at <= wanted;
-	     at += LEAST_PAGE_SIZE)
-		remote[count++] = (struct iovec){ (void *)(uintptr_t)at, 1 };
-	syscall(SYS_process_vm_readv, (long)sample->tid, &local, 1L, remote, count, 0L);
+	if (wanted - sample->user_sp < sample->stack_room &&
+	    sample->time - unwinder->touched_at >= TOUCH_GAP) {
+		unwinder->touched_at = sample->time;
+		touch_pages(&unwinder->toucher, sample->tid, sample->user_sp + sample->stack_size,
+			    wanted);
+	}
+	/* Late in an exit there are registers still, but no memory. */
+	if (!sample->stack_size && sample->in_kernel)
+		return PROF_STOP_NO_STATE;
+	return chain_is_full(unwinder, sample) ? PROF_STOP_DEPTH : PROF_STOP_COPY;
 }
 
 static bool has_user_state(const struct sample *sample, struct process *process, uint64_t pc)
@@ -119,15 +116,12 @@ static void add_user_frames(struct unwinder *unwinder, const struct sample *samp
 	if (sample->layout) {
 		walk_stack(&unwinder->walker, &state, trace);
 		if (trace->stop == PROF_STOP_COPY)
-			touch_stack(unwinder, sample);
-		/* Late in an exit there are registers still, but no memory. */
-		if (trace->stop == PROF_STOP_COPY && !sample->stack_size && sample->in_kernel)
-			trace->stop = PROF_STOP_NO_STATE;
+			trace->stop = explain_short_copy(unwinder, sample);
 		return;
 	}
 	state.machine = machine_of(unwinder, &state);
 	walk_chain(&unwinder->walker, &state, trace);
-	if (trace->stop && sample->kernel_chain.count + state.chain.count >= unwinder->chain_limit)
+	if (trace->stop && chain_is_full(unwinder, sample))
 		trace->stop = PROF_STOP_DEPTH;
 }
 

@@ -4,6 +4,7 @@
 
 #include "../modules/kernel.h"
 #include "../tasks/tasks.h"
+#include "touch.h"
 #include "walk.h"
 
 struct unwinder {
@@ -12,6 +13,7 @@ struct unwinder {
 
 	bool with_stacks;
 	size_t chain_limit; /* of the kernel's call chains */
+	struct toucher toucher;
 	uint64_t touched_at;
 };
 

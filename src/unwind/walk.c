@@ -5,6 +5,7 @@
 
 #define CACHED_RULE_BITS 13
 #define CACHED_CALL_BITS 11
+#define LARGEST_COPY (64 * KIB)
 #define INDEXING_SLICES 4 /* of a table that is not ready, before a guess stands in */
 
 struct rule_cache {
@@ -258,11 +259,18 @@ static struct rule table_rule(const struct walk *walk, const struct code *code,
 {
 	struct rule rule = code_trampoline(code, code_address(code, frame), is_return(frame));
 
+	uint64_t target;
+
 	if (rule.kind || walk->walker->without_tables)
 		return rule;
 	rule.kind = RULE_LATER;
 	for (int slice = 0; slice < INDEXING_SLICES && rule.kind == RULE_LATER; slice++)
 		rule = image_rule(code->image, walk->machine, frame->address - is_return(frame));
+	/* makecontext plants a return address that no call precedes: the start of a function. */
+	if (rule.kind == RULE_NONE && is_return(frame) &&
+	    image_rule(code->image, walk->machine, frame->address).kind == RULE_STEP &&
+	    !code_follows_call(code, code_address(code, frame), &target))
+		return (struct rule){ .kind = RULE_ENTRY, .flags = RULE_SIGNAL };
 	return rule;
 }
 
@@ -472,23 +480,30 @@ static enum prof_stop walk_frames(struct walk *walk)
 		struct rule rule = find_rule(walk);
 		struct caller caller;
 
+		/* A handler "returns" to the first instruction of its trampoline. */
+		if (rule.flags & RULE_SIGNAL)
+			walk->frame->flags &= ~(unsigned)PROF_FRAME_RETURN;
 		if (rule.kind == RULE_ENTRY)
 			return PROF_STOP_WHOLE;
 		if (rule.kind == RULE_CORRUPT)
 			return PROF_STOP_BAD_TABLE;
-		/* A handler "returns" to the first instruction of its trampoline. */
-		if (rule.flags & RULE_SIGNAL)
-			walk->frame->flags &= ~(unsigned)PROF_FRAME_RETURN;
 		enum prof_stop stop = find_caller(walk, &rule, &caller);
 
 		if (stop == PROF_STOP_COPY)
 			return leave_copy(walk, &rule, caller.pc);
+		/* It may be no caller, but an exception's landing pad in a return address's place.
+		 */
+		if (stop == PROF_STOP_UNMAPPED && is_return(walk->frame))
+			walk->frame->flags |= PROF_FRAME_GUESSED;
 		if (stop)
 			return stop;
 		caller.frame.flags |= rule.flags & RULE_GUESSED ? PROF_FRAME_GUESSED : 0;
 		if (!add_frame(walk, &caller.frame))
 			return walk->trace->stop;
 		become_caller(walk, &rule, &caller);
+		if ((rule.flags & RULE_SIGNAL) &&
+		    caller.cfa - walk->state->registers[walk->machine->sp] > LARGEST_COPY)
+			return PROF_STOP_OTHER_STACK;
 	}
 }
 

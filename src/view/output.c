@@ -31,9 +31,10 @@ double in_seconds(uint64_t nanoseconds)
 
 const char *stop_name(enum prof_stop stop)
 {
-	static const char names[][10] = { "whole",    "chain",	"depth",   "unmapped",
+	static const char names[][12] = { "whole",    "chain",	"depth",   "unmapped",
 					  "no_state", "copy",	"no_rule", "bad_table",
-					  "stalled",  "behind", "damaged", "unknown" };
+					  "stalled",  "behind", "damaged", "other_stack",
+					  "unknown" };
 
 	return names[LESSER((size_t)stop, COUNT_OF(names) - 1)];
 }

@@ -20,18 +20,20 @@ static const struct {
 	const char *cause, *remedy;
 } walks_reasons[WALKS_REASONS] = {
 	[PROF_STOP_CHAIN] = { "the frame pointers ended", WALKS_REBUILD },
-	[PROF_STOP_DEPTH] = { "too many frames", "" },
+	[PROF_STOP_DEPTH] = { "too many frames",
+		"sysctl kernel.perf_event_max_stack=1024, which is the most that prof keeps" },
 	[PROF_STOP_UNMAPPED] = { "a caller's address holds no known code", WALKS_REBUILD },
 	[PROF_STOP_NO_STATE] = { "the thread was in exec or exit, without a user stack", "" },
 	[PROF_STOP_COPY] = { "the copy of the stack ended",
-		"copy more: --stack-size 64K is the most; or build with -fno-omit-frame-pointer" },
+		"use --stack-size 64K if you have not; beyond that, build with -fno-omit-frame-pointer" },
 	[PROF_STOP_NO_RULE] = { "no table, frame pointer or guess gave the caller", WALKS_REBUILD },
 	[PROF_STOP_BAD_TABLE] = { "an unwind table is corrupt", "install or build the file again" },
 	[PROF_STOP_STALLED] = { "the stack pointer did not advance", WALKS_REBUILD },
 	[PROF_STOP_BEHIND] = { "the recorder was behind",
 		"record at a lower rate (-F), or with a real-time priority (-r)" },
 	[PROF_STOP_DAMAGED] = { "the callers were in a damaged block", "copy the file again" },
-	[PROF_STOP_DAMAGED + 1] = { "the reason is new to this prof", "read it with a later one" },
+	[PROF_STOP_OTHER_STACK] = { "a signal handler ran on a stack of its own", "" },
+	[WALKS_REASONS - 1] = { "the reason is new to this prof", "read it with a later one" },
 };
 /* clang-format on */
 

@@ -6,7 +6,7 @@
 #include "output.h"
 
 /* The last is for those of later writers. */
-#define WALKS_REASONS (PROF_STOP_DAMAGED + 2)
+#define WALKS_REASONS (PROF_STOP_OTHER_STACK + 2)
 
 struct walks {
 	uint64_t samples, guessed;

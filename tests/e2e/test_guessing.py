@@ -3,7 +3,17 @@
 import re
 from pathlib import Path
 
-from support.harness import BUILD, ROOT, Case, json_lines, need, need_recording, need_tool, timeout
+from support.harness import (
+    BUILD,
+    ROOT,
+    Case,
+    build,
+    json_lines,
+    need,
+    need_recording,
+    need_tool,
+    timeout,
+)
 
 MIX = ["sqlite3", "xz", "perl", "cc1plus"]
 LISTED = re.compile(r"^ *([0-9a-f]+):\t([0-9a-f ]+?) *\t(.*)$", re.MULTILINE)
@@ -65,3 +75,17 @@ class AgainstTables(Case):
             self.assertGreater(score["samples"], 100, score)
             self.assertGreater(score["right"], 0.9 * frames, score)
             self.assertLess(score["invented"], 0.01 * frames, score)
+
+
+class OtherStacks(Case):
+    def samples_in(self, mode, name):
+        recording = self.record("-F", 2000, "--", build("other_stacks.c"), mode)
+        return self.assert_hit(recording.samples, name)
+
+    def test_a_coroutines_stack_is_whole_at_its_start(self):
+        for sample in self.samples_in("coroutine", "on_coroutine"):
+            self.assertEqual((len(sample["stack"]), sample["truncated"]), (2, False), sample)
+
+    def test_a_handler_on_an_alternate_stack_ends_there_and_says_so(self):
+        for sample in self.samples_in("handler", "on_alternate_stack"):
+            self.assertEqual(sample.get("stop"), "other_stack", sample)
