@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
-"""usage: tests/run.py [PATTERN..]
+"""usage: tests/run.py [--boards] [PATTERN..]
 
 Runs the unit programs in $BUILD/unit (default ./build), and the tests in tests/e2e against the
 binary $PROF (default ./prof). A pattern selects the tests whose name holds it, and may have shell
 wildcards. Names read unit.PROGRAM and e2e.FILE.CLASS.TEST.
+
+--boards runs the tests in tests/boards instead, which put the release binaries into guests.
 """
 
 import collections
@@ -115,7 +117,10 @@ def flatten(suite):
         yield from flatten(test) if isinstance(test, unittest.TestSuite) else [test]
 
 
-def main(patterns):
+def main(arguments):
+    boards = arguments[:1] == ["--boards"]
+    folder, patterns = ("boards", arguments[1:]) if boards else ("e2e", arguments)
+
     def selected(name):
         return not patterns or any(fnmatch.fnmatchcase(name, f"*{each}*") for each in patterns)
 
@@ -130,11 +135,11 @@ def main(patterns):
     tally = Tally()
 
     for source in sorted(TESTS.glob("unit/test_*.c")):
-        if selected(name := f"unit.{source.stem}"):
+        if not boards and selected(name := f"unit.{source.stem}"):
             run_unit_program(name, build / "unit" / source.stem, tally)
 
-    for source in sorted(TESTS.glob("e2e/test_*.py")):
-        name = f"e2e.{source.stem}"
+    for source in sorted(TESTS.glob(f"{folder}/test_*.py")):
+        name = f"{folder}.{source.stem}"
         try:
             tests = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(name))
         except (ImportError, SyntaxError):

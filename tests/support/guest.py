@@ -127,6 +127,7 @@ def busybox(arch="x86_64"):
     return next(require(arch).glob("**/bin/busybox"))
 
 
+@functools.cache
 def release_binary(arch):
     """dist/out/prof-ARCH, brought up to date."""
     target = f"dist/out/prof-{arch}"
@@ -229,11 +230,16 @@ def run(
     timeout=300,
     prof=None,
     qemu_args="",
+    instruction_ns=None,
 ):
     """
     `files` maps absolute paths in the guest to bytes, or to paths on the host. `modules` are there
     for `modprobe NAME`, and not loaded yet. `prof` is the binary to install: by default the one
     under test on x86_64, and the release binary elsewhere. The Malta board has only one CPU.
+
+    With `instruction_ns`, a power of two, the guest's clock counts instructions. Its speed is then
+    the same however busy the host is, idle time is skipped, and an interrupt can come after any
+    instruction, where otherwise it comes only after a branch. Its CPUs share that one speed.
     """
     machine, root, kernel = MACHINES[arch], require(arch), kernel_image(arch)
     cpus = min(cpus, machine.max_cpus)
@@ -267,6 +273,8 @@ def run(
             {qemu_args}
         """)
         command += ["-kernel", kernel, "-append", f"{arguments} {kernel_args}"]
+        if instruction_ns:
+            command += ["-icount", f"shift={instruction_ns.bit_length() - 1},sleep=off"]
         if arch == "armv7":
             dump = [*command, "-M", "dumpdtb=tree"]
             subprocess.run(dump, cwd=work, capture_output=True, check=True)
