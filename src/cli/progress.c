@@ -32,10 +32,18 @@ void progress_note(void *context, const struct error *note)
 {
 	struct progress *progress = context;
 
-	if (progress->quiet)
+	if (progress->quiet || (progress->holding && vec_add(&progress->held, *note)))
 		return;
 	progress_clear(progress);
 	print_message(note->cause, note->remedy);
+}
+
+void progress_release(struct progress *progress)
+{
+	progress->holding = false;
+	vec_each(note, &progress->held)
+		progress_note(progress, note);
+	vec_free(&progress->held);
 }
 
 static int print_figures(const struct recorder *recorder, uint64_t elapsed, uint64_t bytes)
@@ -62,7 +70,8 @@ void progress_show(struct progress *progress, struct recorder *recorder)
 {
 	uint64_t elapsed = sys_now() - recorder->started_at;
 
-	if (!progress->on_terminal || elapsed / SECOND == progress->shown_at / SECOND)
+	if (!progress->on_terminal || progress->holding ||
+	    elapsed / SECOND == progress->shown_at / SECOND)
 		return;
 	progress->shown_at = elapsed;
 	pid_t foreground = tcgetpgrp(STDERR_FILENO);
@@ -130,7 +139,9 @@ void progress_summary(struct progress *progress, struct recorder *recorder)
 	fputc('\n', stderr);
 	print_hottest(recorder);
 	fputs("next: prof report", stderr);
-	if (strcmp(output->path, "prof.data") != 0)
+	if (output->armored && !output->is_regular)
+		fputs(" LOG, where LOG holds the lines above", stderr);
+	else if (strcmp(output->path, "prof.data") != 0)
 		print_shell_word(output->is_path ? output->path : "FILE");
 	fputc('\n', stderr);
 }

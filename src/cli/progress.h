@@ -8,6 +8,12 @@ struct progress {
 	bool quiet, on_terminal, plain;
 	uint64_t shown_at;
 	int width; /* of the line that is showing */
+	/*
+	 * While armor may be going to the same console, nothing is printed: it would get between
+	 * the lines, and wait for them while the rings fill.
+	 */
+	bool holding;
+	VEC(struct error) held;
 };
 
 void progress_init(struct progress *progress, bool quiet);
@@ -15,6 +21,8 @@ void progress_show(struct progress *progress, struct recorder *recorder);
 void progress_clear(struct progress *progress);
 /* For struct notes; the context is the progress. */
 void progress_note(void *context, const struct error *note);
+/* Ends the holding, and prints the notes that came meanwhile. */
+void progress_release(struct progress *progress);
 void progress_summary(struct progress *progress, struct recorder *recorder);
 
 #endif

@@ -101,10 +101,14 @@ static int record(struct recorder *recorder, struct record_settings *settings,
 
 	if (!recorder_open(recorder, &settings->recorder, &notes, &error))
 		return print_error(&error, EXIT_FAILED);
+	recorder->output.armored = settings->armor;
+	progress->holding = settings->armor && !recorder->output.is_regular;
 	catch_signals(&blocked);
-	if (!recorder_start(recorder, &error))
+	if (!recorder_start(recorder, &error)) {
+		progress_release(progress);
 		return print_error(&error,
 				   recorder->child.ended ? recorder->child.status : EXIT_FAILED);
+	}
 	while (!stop_signal && recorder_step(recorder, &blocked))
 		progress_show(progress, recorder);
 	progress_clear(progress);
@@ -113,6 +117,8 @@ static int record(struct recorder *recorder, struct record_settings *settings,
 	if (settings->recorder.command)
 		signal_command(&recorder->child);
 	bool finished = finish_file(recorder, &blocked, &error);
+
+	progress_release(progress);
 	int status = settings->recorder.command ? await_command(recorder, progress) : EXIT_DONE;
 
 	if (!finished)

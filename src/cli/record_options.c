@@ -187,6 +187,12 @@ static bool set_data_addresses(void *settings, const char *value, struct error *
 	return recorder_of(settings)->capture.data_addresses = true;
 }
 
+static bool set_armor(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	return ((struct record_settings *)settings)->armor = true;
+}
+
 static bool set_quiet(void *settings, const char *value, struct error *error)
 {
 	(void)value, (void)error;
@@ -220,6 +226,7 @@ const struct option_spec file_options[] = {
 	{ 'd', "duration", "TIME", "10, 0.5, 500ms, 2m, 1h (until Ctrl-C or the target's end)",
 	  set_duration },
 	{ 'o', "output", "FILE|-", "where to write (prof.data)", set_output_path },
+	{ 0, "armor", NULL, "write lines of text, for a serial console's log", set_armor },
 	{ 0, "args", NULL, "store the arguments of processes; they may hold secrets",
 	  set_with_arguments },
 	{ 'q', "quiet", NULL, "print errors only", set_quiet },
@@ -250,9 +257,11 @@ static bool check_settings(struct record_settings *settings, struct error *error
 		fail(error, "-F and -c both set the rate");
 		return advise(error, "leave one of them out");
 	}
-	if (!strcmp(recorder->output_path, "-") && isatty(STDOUT_FILENO)) {
+	if (!recorder->output_path)
+		recorder->output_path = settings->armor ? "-" : "prof.data";
+	if (!settings->armor && !strcmp(recorder->output_path, "-") && isatty(STDOUT_FILENO)) {
 		fail(error, "a recording is binary, and standard output is a terminal");
-		return advise(error, "redirect it, or use -o FILE");
+		return advise(error, "redirect it, or use -o FILE; on a serial console, --armor");
 	}
 	return recorder->capture.event_count || add_events(settings, "cpu-clock", error);
 }
@@ -313,7 +322,6 @@ bool record_settings_parse(struct record_settings *settings, const struct comman
 	struct error error;
 	bool misspelled = false, ok = true;
 
-	recorder->output_path = "prof.data";
 	attach_init(&recorder->attach);
 	char **rest = command_parse(command, words, settings, status);
 

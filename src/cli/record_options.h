@@ -8,7 +8,7 @@
 struct record_settings {
 	struct recorder_options recorder;
 	VEC(const char *) process_lists, thread_lists;
-	bool quiet;
+	bool quiet, armor;
 	struct bytes options_text, target_text;
 };
 

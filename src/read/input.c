@@ -12,8 +12,10 @@
 /* A damaged member can run on into its neighbours, so this much of it is kept to search again. */
 #define MEMBER_KEPT MIB
 /* How far to look for the first block, and for a later one in inflated bytes. */
-#define FIRST_BLOCK_WITHIN MIB
+#define FIRST_BLOCK_WITHIN (64 * MIB)
 #define NEXT_BLOCK_WITHIN (256 * MIB)
+/* A console's log may be long; any other byte before the first block counts this many times. */
+#define BINARY_WEIGHT 64
 
 static bool layer_starts_with(struct input *input, size_t level, const char *magic);
 static bool layer_need(struct input *input, size_t level, size_t size);
@@ -92,6 +94,22 @@ static size_t input_inflate(struct input *input, size_t level, uint8_t *buffer)
 	return INPUT_CHUNK - inflater->avail_out;
 }
 
+/* Gives the bytes of one line. A binary recording that follows the log ends the layer. */
+static size_t input_unarmor(struct input *input, size_t level, uint8_t *buffer)
+{
+	struct input_layer *layer = &input->layers[level], *below = layer - 1;
+	size_t size = 0;
+
+	while (!size && !layer->ended) {
+		layer->ended = !layer_need(input, level - 1, 1) ||
+			       (below->data.at[below->at] == GZIP_MAGIC[0] &&
+				layer_starts_with(input, level - 1, GZIP_MAGIC));
+		if (!layer->ended)
+			size = armor_scan(&input->armor, below->data.at[below->at++], buffer);
+	}
+	return size;
+}
+
 /* Whether `size` bytes can be had. It waits for no more than those, and may move the data. */
 static bool layer_need(struct input *input, size_t level, size_t size)
 {
@@ -109,7 +127,9 @@ static bool layer_need(struct input *input, size_t level, size_t size)
 			return input_fail_memory(input);
 
 		uint8_t *end = layer->data.at + layer->data.count;
-		size_t got = level ? input_inflate(input, level, end) : input_read_file(input, end);
+		size_t got = !level			   ? input_read_file(input, end)
+			     : level == input->armor_level ? input_unarmor(input, level, end)
+							   : input_inflate(input, level, end);
 
 		layer->data.count += got;
 		input->fresh += got;
@@ -176,17 +196,41 @@ static bool input_take_block(struct input *input, struct block_frame *frame, str
 	return true;
 }
 
-/* Steps to the next byte that could open a block or a member. */
+static void input_push_armor(struct input *input, const uint8_t *data, size_t size)
+{
+	input_push_layer(input);
+	input->armor_level = input->top;
+	input->saw_frame = true;
+
+	struct input_layer *layer = &input->layers[input->top];
+
+	if (vec_extend(&layer->data, size))
+		memcpy(layer->data.at, data, size);
+	else
+		input_fail_memory(input);
+}
+
+/* Steps to the next byte that could open a block or a member, or into a layer of armor. */
 static void input_skip(struct input *input)
 {
 	struct input_layer *layer = &input->layers[input->top];
 	const uint8_t *data = layer->data.at;
+	uint8_t line[ARMOR_DATA_SIZE];
+	size_t size = 0;
 
 	do {
-		input->saw_junk |= data[layer->at++] != 0;
-		input->skipped += input->top || !input->saw_block;
-	} while (layer_left(layer) && data[layer->at] != PROF_MAGIC[0] &&
+		uint8_t byte = data[layer->at++];
+
+		input->saw_junk |= byte != 0;
+		input->skipped += input->saw_block	? input->top > 0
+				  : byte && byte < 0x80 ? 1
+							: BINARY_WEIGHT;
+		if (!input->armor_level && input->top + 1 < INPUT_LAYERS)
+			size = armor_scan(&input->armor, byte, line);
+	} while (!size && layer_left(layer) && data[layer->at] != PROF_MAGIC[0] &&
 		 data[layer->at] != GZIP_MAGIC[0]);
+	if (size)
+		input_push_armor(input, line, size);
 }
 
 static bool input_refuse(struct input *input, const char *what, const char *remedy)
@@ -202,11 +246,16 @@ bool input_next(struct input *input, struct block_frame *frame, struct cursor *p
 		if (!layer_need(input, input->top, 1)) {
 			if (!input->top || input->failed)
 				break;
-			input->top--;
+			if (input->top-- == input->armor_level)
+				input->armor_level = 0;
 		} else if (input->top + 1 < INPUT_LAYERS &&
 			   layer_starts_with(input, input->top, GZIP_MAGIC)) {
 			input_push_layer(input);
 		} else if (input_take_block(input, frame, payload)) {
+			/* Armor has the head twice. */
+			if (input->armor_level && frame->crc == input->last_crc)
+				continue;
+			input->last_crc = frame->crc;
 			return true;
 		} else if (!input->saw_block && !input->skipped &&
 			   (layer_starts_with(input, input->top, "PERFILE2") ||

@@ -4,12 +4,14 @@
  * The input is a stack of layers. The lowest holds the file's bytes; each one above it holds what
  * a run of gzip members in the one below inflates to. Only the top layer is searched: a frame with
  * the right CRC is a block, a gzip header opens a new layer, and anything else is stepped over.
- * When a layer ends, cleanly or not, the search goes on in the one below.
+ * When a layer ends, cleanly or not, the search goes on in the one below. A line of armor among
+ * what is stepped over opens a layer too, which holds the bytes of that line and all later ones.
  */
 #ifndef PROF_INPUT_H
 #define PROF_INPUT_H
 
 #include "../base/error.h"
+#include "../format/armor.h"
 #include "../format/schema.h"
 
 #include <zlib.h>
@@ -32,8 +34,11 @@ struct input {
 	bool failed;
 	struct input_layer layers[INPUT_LAYERS];
 	size_t top;
+	size_t armor_level; /* or 0 */
+	struct armor_scanner armor;
+	uint32_t last_crc;	  /* of the block before */
 	uint64_t fresh, repeated; /* bytes that have arrived, and that were looked at again */
-	uint64_t skipped;	  /* bytes since the last block */
+	uint64_t skipped;	  /* bytes since the last block, by their weight */
 	bool saw_block, saw_frame;
 	bool saw_junk; /* since the caller cleared it; padding with zeros is no junk */
 };

@@ -1,10 +1,12 @@
 #include "output.h"
 
 #include "../base/sys.h"
+#include "../format/armor.h"
 
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define MOST_QUEUED (2 * MIB)
@@ -64,6 +66,21 @@ void block_free(struct block *block)
 	mem_free(block);
 }
 
+/* A line is one write, which terminals and pipes keep whole among those of other writers. */
+static int write_armored(struct output *output, const uint8_t *data, size_t size, uint64_t *written)
+{
+	char line[ARMOR_LINE_SIZE];
+	int result = 0;
+
+	for (size_t at = 0; at < size && !result; at += ARMOR_DATA_SIZE) {
+		armor_print(output->line_serial++, data + at, LESSER(size - at, ARMOR_DATA_SIZE),
+			    line);
+		result = sys_write(output->fd, line, sizeof(line));
+		*written += sizeof(line);
+	}
+	return result;
+}
+
 /* Returns 0 or an errno. A block that fits the buffer is one write, which a kill does not cut. */
 static int write_member(struct output *output, const struct block *block, uint64_t *written)
 {
@@ -87,11 +104,12 @@ static int write_member(struct output *output, const struct block *block, uint64
 		if (deflater->avail_out && status != Z_STREAM_END)
 			continue;
 		size_t size = sizeof(buffer) - deflater->avail_out;
-		int result = sys_write(output->fd, buffer, size);
+		int result = output->armored ? write_armored(output, buffer, size, written)
+					     : sys_write(output->fd, buffer, size);
 
 		if (result < 0)
 			return -result;
-		*written += size;
+		*written += output->armored ? 0 : size;
 		deflater->next_out = buffer;
 		deflater->avail_out = sizeof(buffer);
 	}
@@ -113,6 +131,9 @@ static void *write_blocks(void *context)
 			continue;
 		}
 		pthread_mutex_unlock(&output->lock);
+		/* Nothing can be read without the head, so a console gets it twice. */
+		if (output->armored && !written && !failure)
+			failure = write_member(output, block, &written);
 		if (!failure)
 			failure = write_member(output, block, &written);
 		pthread_mutex_lock(&output->lock);
@@ -140,6 +161,18 @@ static void deflate_free(void *context, void *block)
 	mem_free(block);
 }
 
+/* Ctrl-C empties a terminal's queue, unless it has NOFLSH. Returns whether that was changed. */
+static bool keep_terminal_output(int fd, bool keep)
+{
+	struct termios modes;
+
+	if (tcgetpgrp(fd) != getpgrp() || tcgetattr(fd, &modes) < 0 ||
+	    !(modes.c_lflag & NOFLSH) != keep)
+		return false;
+	modes.c_lflag ^= NOFLSH;
+	return tcsetattr(fd, TCSANOW, &modes) == 0;
+}
+
 bool output_start(struct output *output, struct error *error)
 {
 	sigset_t all, before;
@@ -149,6 +182,9 @@ bool output_start(struct output *output, struct error *error)
 			 AS_GZIP + DEFLATE_WINDOW_BITS, DEFLATE_MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)
 		return fail_memory(error);
+	/* Lines are numbered from anywhere, so that two recordings in one log are told apart. */
+	output->line_serial = (uint32_t)((sys_now() ^ sys_wall_time() << 7) * 0x9e3779b1U >> 16);
+	output->keeps_terminal = output->armored && keep_terminal_output(output->fd, true);
 	pthread_mutex_init(&output->lock, NULL);
 	pthread_cond_init(&output->changed, NULL);
 	sigfillset(&all);
@@ -197,6 +233,8 @@ bool output_close(struct output *output, struct error *error)
 	} else if (output->created) {
 		unlink(output->path);
 	}
+	if (output->keeps_terminal)
+		keep_terminal_output(output->fd, false);
 	deflateEnd(&output->deflater);
 	/* A network file system may tell only now that it is full. */
 	if (output->fd >= 0 && close(output->fd) < 0 && errno != EINTR && !output->failure)

@@ -22,6 +22,9 @@ struct output {
 	const char *path;
 	int fd;
 	bool is_path, is_regular, is_stdout, created, started;
+	bool armored;	     /* written as lines of text; set it before the start */
+	bool keeps_terminal; /* we told it not to drop its output on Ctrl-C */
+	uint32_t line_serial;
 	z_stream deflater;
 	pthread_t thread;
 	pthread_mutex_t lock;

@@ -1,0 +1,29 @@
+/*
+ * A recording as lines of text, for a console. Each line is "#{", 76 digits of base64 and "}", and
+ * has a serial number, up to 48 bytes of the file and a CRC. docs/format.md has the layout.
+ */
+#ifndef PROF_ARMOR_H
+#define PROF_ARMOR_H
+
+#include "../base/base.h"
+
+#define ARMOR_DATA_SIZE 48
+#define ARMOR_DIGITS 76
+#define ARMOR_LINE_SIZE (ARMOR_DIGITS + 4) /* with its newline */
+
+void armor_print(uint32_t serial, const uint8_t *data, size_t size, char line[ARMOR_LINE_SIZE]);
+
+/* Picks the lines out of a console's log. A zeroed one is ready. */
+struct armor_scanner {
+	uint8_t previous, escape;
+	uint8_t tries; /* closing braces that may yet end the open line */
+	bool saw_line;
+	uint32_t serial;				 /* of the last line */
+	size_t count;					 /* digits since the line opened */
+	uint8_t first[ARMOR_DIGITS], last[ARMOR_DIGITS]; /* of those; the second is a ring */
+};
+
+/* If the byte ends a sound line that is no repeat, fills `data` and returns its size; else 0. */
+size_t armor_scan(struct armor_scanner *scanner, uint8_t byte, uint8_t data[ARMOR_DATA_SIZE]);
+
+#endif

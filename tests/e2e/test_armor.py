@@ -1,0 +1,212 @@
+"""--armor: a recording as lines of text, and the console logs that hold them."""
+
+import base64
+import contextlib
+import fcntl
+import gzip
+import json
+import os
+import pty
+import re
+import struct
+import termios
+import time
+import zlib
+
+from support import guest
+from support.harness import Case, Recording, build, need_recording, timeout
+
+LINE = re.compile(rb"#\{([A-Za-z0-9+/]{76})\}")
+KERNEL = b"[  412.083311] eth0: link up {1000Mbps}\r\n"
+
+
+def payload(line):
+    """As docs/format.md has it."""
+    raw = base64.b64decode(LINE.fullmatch(line.rstrip())[1])
+    _, size, data, crc = struct.unpack("<IB48sI", raw)
+    if crc != zlib.crc32(raw[:-4]):
+        raise AssertionError(f"a wrong CRC in {line}")
+    return data[:size]
+
+
+def members(lines):
+    """The range of lines of each block."""
+    starts = [i for i, line in enumerate(lines) if payload(line).startswith(b"\x1f\x8b\x08\0\0")]
+    return list(map(range, starts, [*starts[1:], len(lines)]))
+
+
+class Logs(Case):
+    recorded = None
+
+    def setUp(self):
+        if not Logs.recorded:
+            need_recording()
+            done = self.prof("--armor", "--", build("split.c"), 2300, encoding=None)
+            Logs.recorded = done.stdout.splitlines(keepends=True)
+        self.lines = list(Logs.recorded)
+        self.blocks = members(self.lines)
+        self.truth = self.read(b"".join(map(payload, self.lines[self.blocks[1].start :]))).stdout
+        self.assertGreater(self.truth.count(b"sixty"), 500)
+
+    def read(self, log, *command, status=0):
+        command = command or ("script", "--json")
+        return self.prof(*command, "-", feed=log, encoding=None, status=status)
+
+    def assert_whole(self, log):
+        done = self.read(log)
+        self.assertTrue(done.stdout == self.truth, f"other samples; {done.stderr}")
+        self.assertNotIn(b"damaged", done.stderr)
+
+    def test_every_line_is_checked_base64_under_80_columns(self):
+        self.assertEqual({len(line) for line in self.lines}, {len("\n") + 79})
+        text = gzip.decompress(b"".join(map(payload, self.lines)))
+        kinds = re.findall(rb"#prof \w{16} \w{8} \w{8} (\w+)", text)
+        self.assertEqual([*kinds[:3], kinds[-1]], [b"head", b"head", b"data", b"tail"])
+
+    def test_what_terminal_programs_add_is_ignored(self):
+        forms = {
+            "CRLF": b"%s\r\n",
+            "CR alone": b"%s\r",
+            "no line ends": b"%s",
+            "minicom": b"[2024-05-01 10:00:01.123] %s\r\n",
+            "tio": b"\x1b[36m[10:00:01.123]\x1b[0m %s\r\n",
+            "screen": b"%s\r\r\n-- time-stamp -- May/01/24 10:00:01 --\r\n",
+            "a prompt and padding": b"root@OpenWrt:/# %s   \x1b[K\0\r\n",
+            "quoted in mail": b"> %s\n",
+        }
+        putty = b"=~=~=~= PuTTY log 2024.05.01 10:00:00 =~=~=~=\r\n\xff\xfe\x00U-Boot #{\r\n"
+        for name, form in forms.items():
+            with self.subTest(name):
+                body = b"".join(form % line.rstrip() for line in self.lines)
+                self.assert_whole(putty + body + b"prof: 2.3 s\r\n/ # exit\r\n")
+
+    def test_a_log_may_be_in_any_unicode_form_or_compressed(self):
+        log = b"".join(self.lines)
+        for encoding in "utf-8-sig", "utf-16", "utf-16-be":
+            self.assert_whole(log.decode().encode(encoding))
+        self.assert_whole(gzip.compress(log))
+
+    def test_a_recording_is_found_after_megabytes_of_other_text(self):
+        self.assert_whole(KERNEL * 100_000 + b"".join(self.lines))
+
+    def test_a_line_that_is_split_anywhere_is_joined_again(self):
+        for between in KERNEL, b"EXT4-fs error\r\n[10:00:01] ", b"\r\n", b"^C", b"\x1b[1;32m":
+            with self.subTest(between):
+                cuts = [2 + index % 77 for index in range(len(self.lines))]
+                pairs = zip(self.lines, cuts, strict=True)
+                self.assert_whole(b"".join(line[:at] + between + line[at:] for line, at in pairs))
+
+    def test_repeated_lines_cost_nothing(self):
+        self.assert_whole(b"".join(line * 2 for line in self.lines))
+        self.assert_whole(b"".join(self.lines[:50] + self.lines[26:]))
+
+    def test_a_damaged_head_costs_nothing(self):
+        for head in self.blocks[:2]:
+            for index in head[0], head[3]:
+                self.assert_whole(b"".join(self.lines[:index] + self.lines[index + 1 :]))
+
+    def test_a_damaged_or_missing_line_costs_its_block_and_the_reader_says_so(self):
+        self.assertGreaterEqual(len(self.blocks), 5)
+        block = max(self.blocks[3:-1], key=len)
+        without = self.lines[self.blocks[1].start : block.start] + self.lines[block.stop :]
+        expected = self.read(b"".join(map(payload, without))).stdout
+        self.assertTrue(0 < len(expected) < len(self.truth))
+        for index in block[0], block[len(block) // 2]:
+            line = self.lines[index]
+            flipped = line[:30] + bytes([line[30] ^ 1]) + line[31:]
+            for damaged in b"", flipped, line[:30] + line[31:], line[:50]:
+                done = self.read(b"".join([*self.lines[:index], damaged, *self.lines[index + 1 :]]))
+                self.assertTrue(done.stdout == expected, f"other samples with {damaged}")
+                self.assertIn(b"1 block damaged or missing", done.stderr)
+
+    def test_several_recordings_in_one_log_read_as_if_their_files_were_joined(self):
+        other = self.prof("--armor", "--", build("split.c"), 50, encoding=None).stdout
+        binary = self.record("--", build("split.c"), 50).path.read_bytes()
+        each = [b"".join(self.lines), other, binary]
+        expected = b"".join(self.read(one).stdout for one in each)
+        self.assertTrue(self.read(b"/ # prof\r\n".join(each)).stdout == expected)
+
+    def test_a_log_that_starts_too_late_is_refused_with_the_reason(self):
+        done = self.read(b"".join(self.lines[self.blocks[2].start :]), "report", status=1)
+        self.assertIn(b"lacks its first block", done.stderr)
+
+
+class Console(Case):
+    def on_terminal(self, *arguments, term="vt100"):
+        """Starts prof with a terminal of its own, and returns it with the terminal's two ends."""
+        need_recording()
+        ours, its = pty.openpty()
+        self.addCleanup(os.close, ours)
+        recorder = self.start_prof(
+            *arguments,
+            **dict.fromkeys(["stdin", "stdout", "stderr"], its),
+            env={**os.environ, "TERM": term},
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+        os.close(its)
+        return recorder, ours
+
+    def drain(self, recorder, terminal, status=0):
+        log = b""
+        with contextlib.suppress(OSError):  # EIO: the other end is closed
+            while chunk := os.read(terminal, 4096):
+                log += chunk
+        self.assertEqual(recorder.wait(), status, log[-500:])
+        return log
+
+    def recording_in(self, log):
+        path = self.scratch / "console.log"
+        path.write_bytes(log)
+        recording = Recording(self, path)
+        self.assertEqual((recording.info["complete"], recording.info["damaged_blocks"]), (True, 0))
+        return recording
+
+    def test_nothing_of_profs_own_stands_among_the_lines(self):
+        started = self.on_terminal("--armor", "--addr", "--", build("split.c"), 1200)
+        log = self.drain(*started)
+        self.assertRegex(log, rb"(?s)(#\{.{76}\}\r\n){20,}prof: [^#]*--addr had no effect[^#]*$")
+        self.assertNotRegex(log, rb"(?s)\}\r\n[^#].*#\{")
+        self.assertIn(b"next: prof report LOG", log)
+        self.assert_hit(self.recording_in(log).samples, "sixty")
+
+    def test_a_line_that_takes_nothing_does_not_stall_the_rings(self):
+        recorder, terminal = self.on_terminal(
+            "--armor", "--stacks", "fp", "-m", 8, "-F", 500, "--", build("split.c"), 2500
+        )
+        os.write(terminal, b"\x13")  # Ctrl-S
+        time.sleep(3)
+        os.write(terminal, b"\x11")
+        recording = self.recording_in(self.drain(recorder, terminal))
+        self.assertGreater(len(recording.samples), 1000)
+        self.assertEqual(recording.info["events"][0]["lost"], 0)
+
+    def test_ctrl_c_drops_no_line_and_the_terminal_is_left_as_it_was(self):
+        recorder, terminal = self.on_terminal("--armor", "--", build("split.c"), 20000)
+        start = os.read(terminal, 1)
+        time.sleep(0.3)
+        self.assertTrue(termios.tcgetattr(terminal)[3] & termios.NOFLSH)
+        os.write(terminal, b"\x03")
+        self.recording_in(start + self.drain(recorder, terminal, status=130))
+        self.assertFalse(termios.tcgetattr(terminal)[3] & termios.NOFLSH)
+
+    def test_into_a_file_progress_is_plain_and_at_most_a_line_a_second_on_a_dumb_terminal(self):
+        arguments = ["--armor", "-o", "a.txt", "--", build("split.c"), 1300]
+        log = self.drain(*self.on_terminal(*arguments, term="dumb"))
+        seconds = [int(each) for each in re.findall(rb"prof: (\d+)\.\d s, .*B\r\n", log)]
+        self.assertTrue(seconds and len(seconds) == len(set(seconds)), log)
+        self.assertNotRegex(log, rb"\x1b|\r[^\n]|#\{")
+        self.assert_hit(self.recording_in((self.scratch / "a.txt").read_bytes()).samples, "sixty")
+
+
+class SerialConsole(Case):
+    @timeout(600)
+    def test_a_guests_console_log_with_kernel_messages_is_a_whole_recording(self):
+        done = guest.run("""
+            while :; do echo '<2>eth0: link is flapping' >/dev/kmsg; usleep 20000; done &
+            prof -a -d 3 --armor >/dev/console 2>&1
+            kill $!; sleep 1
+        """, kernel_args="printk.devkmsg=on")
+        self.assertRegex(done.console, r"(?s)#\{.*link is flapping.*#\{")
+        info = json.loads(self.prof("info", "--json", "-", feed=done.console).stdout)
+        self.assertEqual((info["complete"], info["damaged_blocks"]), (True, 0))
+        self.assertGreater(info["events"][0]["samples"], 100)
