@@ -72,15 +72,14 @@ struct thread *scan_thread(struct scan *scan, int32_t pid, int32_t tid)
 bool scan_data_map(struct scan *scan, int32_t pid, uint64_t address, bool unknown)
 {
 	struct task_reading reading = { scan, false, address };
-	uint64_t start = sys_now();
+	uint64_t start = sys_now(),
+		 *not_before = unknown ? &scan->no_search_before : &scan->no_check_before;
 
-	if (!scan->possible || pid <= 0 || start < scan->no_search_before ||
-	    (!unknown && start < scan->no_check_before))
+	if (!scan->possible || pid <= 0 || start < *not_before)
 		return false;
 	proc_scan_process(pid, WANT_CODE | WANT_DATA_MAPS,
 			  &(struct task_sink){ take_scanned, &reading });
-	scan->no_search_before = start + 10 * (sys_now() - start);
-	scan->no_check_before = start + DATA_CHECK_GAP;
+	*not_before = start + 10 * (sys_now() - start) + (unknown ? 0 : DATA_CHECK_GAP);
 	return true;
 }
 
