@@ -6,7 +6,9 @@
 #define CACHED_RULE_BITS 13
 #define CACHED_CALL_BITS 11
 #define LARGEST_COPY (64 * KIB)
-#define INDEXING_SLICES 4 /* of a table that is not ready, before a guess stands in */
+#define LONGEST_ARGUMENTS (2 * MIB)
+#define AUXILIARY_WORDS 32 /* at the least, between argv and its texts */
+#define INDEXING_SLICES 4  /* of a table that is not ready, before a guess stands in */
 
 struct rule_cache {
 	struct cached_rule {
@@ -222,6 +224,21 @@ static bool is_return_site(const struct walk *walk, const struct frame *frame, u
 	return true;
 }
 
+/*
+ * Whether argc and argv lie there, as at a program's start. Where the entry jumps on, as musl's
+ * does, the outermost function has that CFA, and for a return address whatever the link register
+ * held.
+ */
+static bool is_initial_stack(const struct walk *walk, uint64_t sp)
+{
+	uint64_t size = walk->machine->word_size, count, first, end;
+
+	return read_stack(walk, sp, &count) && count < LONGEST_ARGUMENTS &&
+	       read_stack(walk, sp + size, &first) && first - sp < LONGEST_ARGUMENTS &&
+	       read_stack(walk, sp + size * (count + 1), &end) && !end &&
+	       first > sp + size * (count + AUXILIARY_WORDS);
+}
+
 static enum verdict try_on_stack(void *context, const struct rule *rule, struct evidence *evidence)
 {
 	const struct walk *walk = context;
@@ -232,6 +249,7 @@ static enum verdict try_on_stack(void *context, const struct rule *rule, struct 
 	*evidence = (struct evidence){ 0 };
 	bool plausible = !stop && is_return_site(walk, &caller.frame, &evidence->callee);
 
+	plausible |= (!stop || stop == PROF_STOP_UNMAPPED) && is_initial_stack(walk, caller.cfa);
 	evidence->cfa = caller.cfa;
 	if (!stop && caller.frame.module != walk->frame->module)
 		evidence->callee = 0;
@@ -432,6 +450,12 @@ static enum prof_stop find_caller(struct walk *walk, struct rule *rule, struct c
 	enum prof_stop stop =
 		rule->kind == RULE_STEP ? apply_rule(walk, rule, caller) : PROF_STOP_NO_RULE;
 
+	if ((stop == PROF_STOP_UNMAPPED || (!stop && (rule->flags & RULE_GUESSED) &&
+					    !is_return_site(walk, &caller->frame, NULL))) &&
+	    is_initial_stack(walk, caller->cfa)) {
+		rule->kind = RULE_ENTRY;
+		return PROF_STOP_WHOLE;
+	}
 	if (rule->kind == RULE_STEP &&
 	    !(rule->flags & (RULE_GUESSED | RULE_SIGNAL | RULE_REVIEWED)) &&
 	    (stop == PROF_STOP_UNMAPPED ||
@@ -489,6 +513,14 @@ static enum prof_stop walk_frames(struct walk *walk)
 			return PROF_STOP_BAD_TABLE;
 		enum prof_stop stop = find_caller(walk, &rule, &caller);
 
+		if (rule.kind == RULE_ENTRY)
+			return PROF_STOP_WHOLE;
+		/* RISC-V leaves the link of the call to execve, which may look like a caller. */
+		if (stop && is_return(walk->frame) &&
+		    is_initial_stack(walk, walk->registers[walk->machine->sp])) {
+			walk->trace->depth--;
+			return PROF_STOP_WHOLE;
+		}
 		if (stop == PROF_STOP_COPY)
 			return leave_copy(walk, &rule, caller.pc);
 		/* It may be no caller, but an exception's landing pad in a return address's place.
