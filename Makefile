@@ -12,13 +12,17 @@ PROF := $(TOP)/prof
 LIBPROF := $(TOP)/libprof.a
 
 # Without a CC, the program is built against musl and the library for the system's own compiler.
-# musl-gcc sees no system files, so it gets a folder of links to zlib's.
+# musl-gcc sees no system files, so it gets a folder with zlib: a small one, built here, once the
+# source is in the cache.
 ifeq ($(origin CC),default)
 CC := musl-gcc
 LIB_CC := cc
-TOOLCHAIN := $(BUILD)/zlib/libz.a
-ZLIB_DIR := -isystem $(BUILD)/zlib
+ZLIB_SOURCE := $(wildcard $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/prof/source/zlib)
+TOOLCHAIN := $(BUILD)/zlib/$(if $(ZLIB_SOURCE),small,system)/libz.a
+ZLIB_DIR := -isystem $(dir $(TOOLCHAIN))
 ZLIB := $(TOOLCHAIN)
+FETCH_ZLIB := dist/musl-zlib.sh --fetch
+TIGHT := -fwhole-program -fno-pie -no-pie -Wl,-z,noseparate-code,-z,norelro,-T,dist/tight.ld
 endif
 LIB_CC ?= $(CC)
 OBJCOPY ?= $(shell $(LIB_CC) -print-prog-name=objcopy)
@@ -33,22 +37,27 @@ READER := $(patsubst %.c,$(BUILD)/lib/%.o,$(wildcard src/read/*.c))
 READER_BASE := $(patsubst %.c,$(BUILD)/lib/%.o,$(wildcard src/format/*.c src/base/*.c))
 UNIT := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c tests/tools/*.c))
 
+DIST := dist/out
+RELEASES := $(addprefix $(DIST)/prof-,x86_64 i386 aarch64 armv7 armv5 mipsel mips riscv64)
+SOURCES := $(wildcard *.[ch] src/*/*.[ch] src/*/*/*.[ch])
+TARBALL := prof-$(shell sed -n 's/^.define PROF_VERSION "\(.*\)"/\1/p' prof.h)
+
 # Guests have no libraries, so they get the static binary even when the tests run another.
 PROF_STATIC ?= $(PROF)
 TEST_ENV = BUILD=$(abspath $(BUILD)) PROF=$(abspath $(PROF)) PROF_STATIC=$(abspath $(PROF_STATIC))
 
-.PHONY: all lib unit install run test check test-sanitized lint size bench clean
+.PHONY: all lib unit install run test check test-sanitized test-boards lint size bench dist clean
 .DELETE_ON_ERROR:
 
 all: $(PROF)
 lib: $(LIBPROF)
 unit: $(BUILD)/parts.a $(UNIT)
 
-$(PROF): prof.c Makefile | $(TOOLCHAIN)
+$(PROF): prof.c Makefile $(TOOLCHAIN)
 	@mkdir -p $(BUILD)
-	$(CC) $(FLAGS) $(ZLIB_DIR) -MF $(BUILD)/prof.d -o $@ $< $(LINK)
+	$(CC) $(TIGHT) $(FLAGS) $(ZLIB_DIR) -MF $(BUILD)/prof.d -o $@ $< $(LINK)
 
-$(BUILD)/zlib/libz.a:
+$(BUILD)/zlib/%/libz.a:
 	@dist/musl-zlib.sh $(@D)
 
 # One object, so that the names that the parts share can be hidden from the programs that link it.
@@ -67,6 +76,14 @@ $(BUILD)/parts/%.o: %.c Makefile | $(TOOLCHAIN)
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(ZLIB_DIR) -c -o $@ $<
 
+# prof from its parts, with a seam through which the tests give it other kernels and machines.
+unit: $(BUILD)/seam/prof
+$(BUILD)/seam/prof: tests/seam/seam.c prof.c $(BUILD)/parts.a
+	@mkdir -p $(@D)
+	sed '/^#include "src\/cli\//s/\.c"/.h"/; /^#include ".*\.c"/d' prof.c >$@.c
+	$(CC) $(FLAGS) $(ZLIB_DIR) -o $@ $@.c $< $(BUILD)/parts.a \
+		$$(sed -n 's/^WRAPPED(\(.*\));/-Wl,--wrap=\1/p' $<) $(LINK)
+
 $(BUILD)/parts.a: $(PARTS)
 	$(RM) $@
 	$(AR) rcs $@ $^
@@ -84,11 +101,13 @@ install: $(PROF) $(LIBPROF)
 
 run:
 	@dist/deps.sh build mix
+	@$(FETCH_ZLIB)
 	@$(MAKE) --no-print-directory all
 	@dist/demo.sh $(PROF) $(TOP)/prof.data
 
 test:
-	@dist/deps.sh build --optional mix test stacks
+	@dist/deps.sh build --optional mix test stacks cross
+	@$(FETCH_ZLIB)
 	@$(MAKE) --no-print-directory check
 
 # The tests, with whatever is installed. TESTS holds patterns that choose among them.
@@ -96,16 +115,24 @@ check: all unit
 	$(TEST_ENV) python3 tests/run.py $(TESTS)
 
 test-sanitized:
-	@dist/deps.sh build sanitize --optional mix test stacks
+	@dist/deps.sh build sanitize --optional mix test stacks cross
 	@$(MAKE) --no-print-directory all
 	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/sanitized PROF_STATIC=$(PROF) \
 		CC=clang CFLAGS='$(SANITIZE)' LDFLAGS= STATIC=
+
+# Each guest runs its release binary. TESTS chooses among these tests too.
+test-boards:
+	@dist/deps.sh build cross boards
+	@$(MAKE) --no-print-directory all unit $(RELEASES)
+	$(TEST_ENV) python3 tests/run.py --boards $(TESTS)
 
 lint:
 	@dist/deps.sh build lint
 	@.ci/lint $(BUILD)
 
-size: $(PROF)
+size:
+	@$(FETCH_ZLIB)
+	@$(MAKE) --no-print-directory all
 	@.ci/size $(PROF)
 
 bench:
@@ -113,7 +140,32 @@ bench:
 	@$(MAKE) --no-print-directory all
 	$(TEST_ENV) python3 tests/bench/run.py $(BENCH)
 
+dist:
+	@dist/deps.sh cross
+	@$(MAKE) --no-print-directory $(DIST)/SHA256SUMS
+
+$(DIST)/SHA256SUMS: $(RELEASES) $(DIST)/prof.c $(DIST)/$(TARBALL).tar.gz $(DIST)/NOTICES
+	@$(foreach file,$(RELEASES),.ci/size $(file) $(if $(findstring mips,$(file)),420000) &&) true
+	cd $(@D) && sha256sum $(^F) >$(@F)
+
+$(RELEASES): $(DIST)/prof-%: $(SOURCES) $(wildcard dist/*.sh dist/*.ld) | $(DIST)/
+	dist/release.sh $* $@ $(WERROR)
+
+$(DIST)/prof.c: $(SOURCES) LICENSE dist/amalgamate.py | $(DIST)/
+	dist/amalgamate.py >$@
+
+$(DIST)/NOTICES: LICENSE dist/notices.sh | $(DIST)/
+	dist/notices.sh >$@
+
+.PHONY: $(DIST)/$(TARBALL).tar.gz
+$(DIST)/$(TARBALL).tar.gz: | $(DIST)/
+	dist/tarball.sh $(TARBALL) >$@
+
+$(DIST)/:
+	@mkdir -p $@
+
 clean:
-	$(RM) -r $(PROF) $(LIBPROF) $(addprefix $(BUILD)/,prof.d parts.a parts lib unit zlib sanitized)
+	$(RM) -r $(PROF) $(LIBPROF) $(addprefix $(BUILD)/,prof.d parts.a parts lib unit tools zlib sanitized)
+	$(RM) $(RELEASES) $(addprefix $(DIST)/,prof.c $(TARBALL).tar.gz NOTICES SHA256SUMS)
 
 -include $(BUILD)/prof.d $(patsubst %.o,%.d,$(PARTS) $(READER) $(READER_BASE)) $(UNIT:=.d)

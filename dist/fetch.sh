@@ -1,7 +1,8 @@
 #!/bin/sh
 # Usage: fetch.sh DIR SUITE ARCHITECTURE PACKAGE..
-# Unpacks Debian packages into DIR, unless it exists. The architecture "source" gives one package's
-# upstream source. They come from the mirror that apt is set up for, without root and without
+#        fetch.sh DIR SUITE source PACKAGE [PATTERN..]
+# Unpacks Debian packages into DIR, unless it exists; or one package's upstream source, or the
+# files of it that match. They come from the mirror that apt is set up for, without root and without
 # touching apt's own state.
 set -eu
 
@@ -44,14 +45,13 @@ APT::Sandbox::User "$(id -un)";
 Acquire::Languages "none";
 END
 
-echo "Fetching $* ($suite) into $dir" >&2
+echo "Fetching $dir from Debian $suite" >&2
 apt-get -qq -c apt.conf update >&2
 if [ $type = deb-src ]; then
-	apt-get -qq -c apt.conf source --download-only "$@" >&2
-	tar -xf ./*.orig.tar.*z* --strip-components=1 --no-same-owner -C root 2>/dev/null ||
-		for archive in ./*.orig.tar.gz ./*.orig.tar.xz ./*.orig.tar.bz2; do
-			[ ! -f "$archive" ] || tar -xf "$archive" --strip-components=1 --no-same-owner -C root
-		done
+	apt-get -qq -c apt.conf source --download-only "$1" >&2
+	shift
+	rm -f ./*.asc
+	tar -xf ./*.orig.tar.* --strip-components=1 --no-same-owner -C root --wildcards "$@"
 else
 	apt-get -qq -c apt.conf download "$@" >&2
 	for package in ./*.deb; do

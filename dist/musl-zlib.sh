@@ -1,7 +1,10 @@
 #!/bin/sh
-# Usage: musl-zlib.sh DIR
-# Checks for what the default build needs, and links the system's static zlib into DIR.
+# Usage: musl-zlib.sh DIR | --fetch
+# Checks for what the default build needs, and puts a static zlib into DIR: a small one if its
+# source is in the cache, where --fetch tries to put it, or else the system's.
 set -eu
+here=$(cd "${0%/*}" && pwd)
+. "$here/common.sh"
 
 missing() {
 	echo "make: can't find $1" >&2
@@ -15,8 +18,21 @@ header() {
 	echo '#include <zlib.h>' | cc -M -x c - 2>/dev/null | tr ' ' '\n' | grep -m 1 "/$1\$"
 }
 
+if [ "$1" = --fetch ]; then
+	fetch_source zlib || echo "Going on with the system's zlib, which is larger" >&2
+	exit 0
+fi
+
 command -v musl-gcc >/dev/null || missing musl-gcc
 command -v cc >/dev/null || missing cc
+if [ -d "$zlib" ]; then
+	mkdir -p "$1"
+	cp "$zlib/zlib.h" "$zlib/zconf.h" "$1"
+	compile_zlib "$1" musl-gcc -Os -fPIE -fno-asynchronous-unwind-tables
+	ar rcs "$1/libz.a" "$1"/*.o
+	exit 0
+fi
+
 zlib_h=$(header zlib.h) || missing zlib.h
 zconf_h=$(header zconf.h) || missing zconf.h
 archive=$(cc -print-file-name=libz.a)
