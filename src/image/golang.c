@@ -244,6 +244,43 @@ static enum go_rbp go_rbp_at(const struct elf *elf, const struct go_frame *frame
 	return (go_code(elf, address) & 0xfdff) == 0x8148 ? GO_RBP_SAVED : GO_RBP_SET;
 }
 
+/*
+ * Where calls set a link register, a function with a frame keeps it at the bottom. On arm64 its
+ * frame record begins one word lower. A faked call first pushes the link register of the
+ * interrupted code.
+ */
+static struct rule go_linked_rule(const struct machine *machine, int64_t size, bool faked)
+{
+	bool has_records = machine->elf_machine == EM_AARCH64;
+	int64_t pushed = !faked ? 0 : has_records ? 16 : machine->word_size;
+	struct rule rule = { RULE_STEP, has_records && size ? RULE_FRAMED : 0,
+			     .cfa = place_at(PLACE_VALUE, machine->sp, size + pushed),
+			     .pc = size ? place_at(PLACE_SAVED, machine->sp, 0)
+					: place_at(PLACE_VALUE, machine->link, 0) };
+
+	for (size_t i = 0; i < KEPT_REGISTERS; i++)
+		if (machine->kept[i] == machine->link && faked)
+			rule.kept[i] = place_at(PLACE_SAVED, REGISTER_CFA, -pushed);
+		else if (machine->kept[i] == machine->fp && has_records && size)
+			rule.kept[i] = place_at(PLACE_VALUE, REGISTER_CFA, -8);
+		else if (machine->kept[i] != machine->fp || !has_records)
+			rule.kept[i].kind = PLACE_LOST;
+	return rule;
+}
+
+static struct rule go_pushed_rule(const struct machine *machine, int64_t size, enum go_rbp rbp)
+{
+	int64_t word = machine->word_size;
+	struct rule rule = { RULE_STEP, rbp == GO_RBP_SET ? RULE_FRAMED : 0,
+			     .cfa = place_at(PLACE_VALUE, machine->sp, size + word),
+			     .pc = place_at(PLACE_SAVED, REGISTER_CFA, -word) };
+
+	for (size_t i = 0; rbp != GO_RBP_SAME && i < KEPT_REGISTERS; i++)
+		if (machine->kept[i] == machine->fp)
+			rule.kept[i] = place_at(PLACE_SAVED, REGISTER_CFA, -2 * word);
+	return rule;
+}
+
 bool go_table_rule(const struct go_table *table, const struct elf *elf,
 		   const struct machine *machine, uint64_t address, struct rule *rule)
 {
@@ -262,24 +299,17 @@ bool go_table_rule(const struct go_table *table, const struct elf *elf,
 	}
 	enum rule_kind kind = go_read_frame(table, elf, record, start, address, &frame);
 
-	if (kind == RULE_NONE || machine->link != NO_REGISTER)
+	if (kind == RULE_NONE)
 		return false;
 	enum go_rbp rbp = elf->machine == EM_X86_64 ? go_rbp_at(elf, &frame, address) : GO_RBP_SAME;
-	int64_t word = machine->word_size;
-
-	if (flags & GO_WRITES_SP && address != start) {
-		*rule = rbp == GO_RBP_SET ? machine->frame_rule : (struct rule){ 0 };
-		return true;
-	}
-	*rule = (struct rule){ .kind = (uint8_t)kind,
-			       .flags = rbp == GO_RBP_SET ? RULE_FRAMED : 0,
-			       .cfa = place_at(PLACE_VALUE, machine->sp, frame.size + word),
-			       .pc = place_at(PLACE_SAVED, REGISTER_CFA, -word) };
 	/* A signal's handler makes it look as if the interrupted instruction had called these. */
-	if (!strcmp(name, "runtime.asyncPreempt") || starts_with(name, "runtime.sigpanic"))
-		rule->flags |= RULE_SIGNAL;
-	for (size_t i = 0; rbp != GO_RBP_SAME && i < KEPT_REGISTERS; i++)
-		if (machine->kept[i] == machine->fp)
-			rule->kept[i] = place_at(PLACE_SAVED, REGISTER_CFA, -2 * word);
+	bool faked = !strcmp(name, "runtime.asyncPreempt") || starts_with(name, "runtime.sigpanic");
+
+	*rule = machine->link == NO_REGISTER ? go_pushed_rule(machine, frame.size, rbp)
+					     : go_linked_rule(machine, frame.size, faked);
+	rule->kind = (uint8_t)kind;
+	rule->flags |= faked ? RULE_SIGNAL : 0;
+	if (flags & GO_WRITES_SP && address != start)
+		*rule = rule->flags & RULE_FRAMED ? machine->frame_rule : (struct rule){ 0 };
 	return true;
 }
