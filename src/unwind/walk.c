@@ -231,12 +231,14 @@ static bool is_return_site(const struct walk *walk, const struct frame *frame, u
  */
 static bool is_initial_stack(const struct walk *walk, uint64_t sp)
 {
-	uint64_t size = walk->machine->word_size, count, first, end;
+	uint64_t size = walk->machine->word_size, count, first, end, variable;
 
-	return read_stack(walk, sp, &count) && count < LONGEST_ARGUMENTS &&
-	       read_stack(walk, sp + size, &first) && first - sp < LONGEST_ARGUMENTS &&
-	       read_stack(walk, sp + size * (count + 1), &end) && !end &&
-	       first > sp + size * (count + AUXILIARY_WORDS);
+	return walk->machine->link != NO_REGISTER && read_stack(walk, sp, &count) &&
+	       count < LONGEST_ARGUMENTS && read_stack(walk, sp + size, &first) &&
+	       first - sp < LONGEST_ARGUMENTS && read_stack(walk, sp + size * (count + 1), &end) &&
+	       !end && first > sp + size * (count + AUXILIARY_WORDS) &&
+	       read_stack(walk, sp + size * (count + 2), &variable) &&
+	       (!variable || variable - first < LONGEST_ARGUMENTS);
 }
 
 static enum verdict try_on_stack(void *context, const struct rule *rule, struct evidence *evidence)
