@@ -331,14 +331,14 @@ static struct rule find_rule(struct walk *walk)
 		return (struct rule){ .kind = RULE_NONE };
 
 	struct rule rule = table_rule(walk, &code, frame);
-	bool settled = rule.kind != RULE_LATER;
+	bool settled = rule.kind != RULE_LATER, has_stack = knows(walk, walk->machine->sp);
 
 	if (!settled || rule.kind == RULE_NONE) {
 		rule.kind = code_starts_program(&code, code_address(&code, frame), is_return(frame))
 				    ? RULE_ENTRY
 				    : RULE_NONE;
-		settled &= walk->known || rule.kind || !walk->state->stack;
-		if (!rule.kind && walk->known)
+		settled &= has_stack || rule.kind || !walk->state->stack;
+		if (!rule.kind && has_stack)
 			rule = analyse_frame(walk, &code);
 	} else if ((rule.flags & RULE_ONLY_AT_CALLS) && !is_return(frame) && walk->known) {
 		struct rule analysed = analyse_frame(walk, &code);
