@@ -158,6 +158,13 @@ static uint32_t arm_word(const uint8_t *code)
 	return arm_half(code) | arm_half(code + 2) << 16;
 }
 
+static bool arm_sets_sp(const struct instruction *instruction)
+{
+	const struct effect *end = instruction->effects + instruction->effect_count;
+
+	return instruction->effect_count && end[-1].to == ARM_SP && end[-1].kind != EFFECT_STORE;
+}
+
 static void arm_decode(const struct machine *machine, const uint8_t *code, uint64_t address,
 		       struct instruction *out)
 {
@@ -181,8 +188,7 @@ static void arm_decode(const struct machine *machine, const uint8_t *code, uint6
 	 * jumps; and a conditional epilogue, of which all or nothing is done.
 	 */
 	bool sets_link = (word & 0x0fffffff) == ARM_MOV_LR_PC;
-	bool moves_sp = out->optional && out->effect_count &&
-			out->effects[out->effect_count - 1].to == ARM_SP;
+	bool moves_sp = out->optional && arm_sets_sp(out);
 
 	while ((sets_link || moves_sp) && out->flow == FLOW_NEXT &&
 	       out->size < (sets_link ? 8 : MAX_INSTRUCTION_SIZE) &&
@@ -200,13 +206,23 @@ static void arm_decode(const struct machine *machine, const uint8_t *code, uint6
 	}
 }
 
-/* Most ARM instructions are unconditional, and so have 0xe in their top four bits. */
+/*
+ * The top five bits of each half of a word are evidence: most ARM instructions start with the
+ * condition "always", for one. The tables have twice the natural logarithm of how much more often
+ * a value occurs in Thumb than in ARM, counted in musl, busybox and sqlite3.
+ */
 static bool arm_is_thumb(const uint8_t *window, uint64_t address)
 {
+	static const int8_t odds[2][32] = {
+		{ -4, 2, -5, 1, -2, 3, -4, 0, 2,  3,  -4, 3, 0, 6, -2, 3,
+		  -1, 1, 2,  5, -3, 4, 2,  7, -5, -2, 1,  3, 1, 6, 5,  1 },
+		{ 2, 0, -1, -1, 6, 6, 6, 3, 9, 8,  5, 6, 9,  9,	 7, 5,
+		  4, 1, 4,  4,	0, 4, 4, 4, 0, -1, 6, 3, -7, -2, 9, 8 },
+	};
 	int score = 0;
 
-	for (int at = 0; at < MODE_WINDOW; at += 4)
-		score += window[at + 3] >> 4 == ARM_ALWAYS ? -2 : 1;
+	for (int half = 0; half < MODE_WINDOW / 2; half++)
+		score += odds[half % 2][window[2 * half + 1] >> 3];
 	return (address & 2) || score > 0;
 }
 
