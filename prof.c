@@ -41,6 +41,7 @@
 #include "src/capture/sizing.c"
 #include "src/capture/pmu.c"
 #include "src/capture/capture.c"
+#include "src/capture/hotplug.c"
 #include "src/capture/order.c"
 #include "src/capture/proc.c"
 #include "src/capture/execs.c"
@@ -110,12 +111,14 @@
 #include "src/cli/progress.c"
 #include "src/cli/record_options.c"
 #include "src/cli/record.c"
+#include "src/cli/check.c"
 
 static const struct command *const commands[] = {
 	&record_command,
 	&report_command,
 	&script_command,
 	&info_command,
+	&check_command,
 };
 
 static int print_overview(void)

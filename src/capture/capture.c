@@ -2,6 +2,7 @@
 
 #include "../base/sys.h"
 #include "decode.h"
+#include "hotplug.h"
 #include "pmu.h"
 #include "sizing.h"
 
@@ -16,7 +17,6 @@
 #define TASK_BURST (3 * MILLISECOND)
 #define TASK_WAKE_GAP MILLISECOND
 #define CALIBRATION_GAP (2 * SECOND)
-#define CPU_CHECK_GAP (150 * MILLISECOND)
 #define MOST_PROBED_CPUS 16
 
 static struct abi_attr sampling_attr(const struct capture *capture, const struct event *event)
@@ -65,7 +65,7 @@ static struct abi_attr tracker_attr(const struct capture *capture)
 	return attr;
 }
 
-static bool add_station(struct capture *capture, uint32_t cpu)
+bool capture_add_station(struct capture *capture, uint32_t cpu)
 {
 	struct tally *tallies = mem_alloc((capture->options->event_count + 1) * sizeof(*tallies));
 
@@ -106,7 +106,7 @@ static bool add_stations(struct capture *capture, bool whole_machine, struct err
 			fail(error, "CPU %" PRIu32 " is not online", cpu);
 			return advise(error, "give -C some of /sys/devices/system/cpu/online");
 		}
-		if (cpus_has(&watched, cpu) && !add_station(capture, cpu))
+		if (cpus_has(&watched, cpu) && !capture_add_station(capture, cpu))
 			return fail_memory(error);
 	}
 	return true;
@@ -120,7 +120,7 @@ static void close_rings(struct capture *capture)
 	}
 }
 
-static int open_station(struct capture *capture, struct station *station, size_t size)
+int capture_open_station(struct capture *capture, struct station *station, size_t size)
 {
 	struct abi_attr attr = features_idle_attr(capture->features);
 	int cpu = (int)station->cpu;
@@ -140,13 +140,13 @@ static int open_rings(struct capture *capture, size_t size)
 
 	vec_each(station, &capture->stations)
 		if (!result)
-			result = open_station(capture, station, size);
+			result = capture_open_station(capture, station, size);
 	if (result)
 		close_rings(capture);
 	return result;
 }
 
-static void list_polled(struct capture *capture)
+void capture_list_polled(struct capture *capture)
 {
 	capture->polled.count = 0;
 	vec_each(station, &capture->stations)
@@ -182,7 +182,7 @@ static bool map_rings(struct capture *capture, struct error *error)
 		notes_add(capture->notes, "raise the limit on locked memory: ulimit -l",
 			  "the rings have %zu KiB each, not %zu KiB", size / KIB, wanted / KIB);
 	capture->options->ring_size = size;
-	list_polled(capture);
+	capture_list_polled(capture);
 	return true;
 }
 
@@ -236,7 +236,7 @@ void capture_close(struct capture *capture)
 	vec_free(&capture->polled);
 }
 
-static struct abi_counts read_counts(int fd)
+struct abi_counts capture_read_counts(int fd)
 {
 	struct abi_counts counts = { 0 };
 
@@ -244,8 +244,8 @@ static struct abi_counts read_counts(int fd)
 	return counts;
 }
 
-static int open_descriptor(struct capture *capture, uint32_t station, uint32_t event, int32_t tid,
-			   unsigned flags)
+int capture_open_event(struct capture *capture, uint32_t station, uint32_t event, int32_t tid,
+		       unsigned flags)
 {
 	struct station *at = &capture->stations.at[station];
 	struct abi_attr attr = event == TRACKER ? tracker_attr(capture) : capture->attrs[event];
@@ -260,7 +260,7 @@ static int open_descriptor(struct capture *capture, uint32_t station, uint32_t e
 
 	if (fd < 0)
 		return fd;
-	uint64_t id = read_counts(fd).id;
+	uint64_t id = capture_read_counts(fd).id;
 	int result = id ? sys_ioctl(fd, ABI_IOC_SET_OUTPUT, (uintptr_t)ring->fd) : -EIO;
 	struct descriptor *descriptor = result ? NULL : table_put(&capture->descriptors, &id, NULL);
 
@@ -272,138 +272,18 @@ static int open_descriptor(struct capture *capture, uint32_t station, uint32_t e
 	return 0;
 }
 
-/* Returns 0 also for a CPU that is offline, whose `enabled` stays 0. */
-static int watch_cpu(struct capture *capture, uint32_t station, struct error *error)
-{
-	int result = open_descriptor(capture, station, TRACKER, WHOLE_MACHINE, 0);
-	uint32_t event = 0;
-
-	if (result == -ENODEV)
-		return 0;
-	capture->stations.at[station].enabled = !result;
-	while (!result && event < capture->options->event_count)
-		result = open_descriptor(capture, station, event++, WHOLE_MACHINE, 0);
-	if (result)
-		explain_open_failure(&capture->options->events[event ? event - 1 : 0],
-				     WHOLE_MACHINE, result, error);
-	return result;
-}
-
-static int watch_machine(struct capture *capture, struct error *error)
-{
-	int result = 0;
-
-	capture->machine_wide = true;
-	for (uint32_t station = 0; !result && station < capture->stations.count; station++)
-		result = watch_cpu(capture, station, error);
-	capture->cpus_checked_at = sys_now();
-	return result;
-}
-
-/* An event's time stands still once its CPU has gone, even if that is back by now. */
-static void retire_dead_events(struct capture *capture)
-{
-	table_each(struct descriptor, descriptor, &capture->descriptors) {
-		if (descriptor->event != TRACKER)
-			continue;
-		struct station *at = &capture->stations.at[descriptor->station];
-		uint64_t enabled = read_counts(descriptor->fd).enabled;
-
-		at->enabled = enabled > at->enabled ? enabled : 0;
-	}
-	for (uint32_t id = (uint32_t)capture->descriptors.count; id; id--) {
-		struct descriptor dead =
-			*(struct descriptor *)table_entry(&capture->descriptors, id);
-
-		if (capture->stations.at[dead.station].enabled)
-			continue;
-		struct abi_counts counts = read_counts(dead.fd);
-		struct abi_counts *sum = &capture_tally(capture, dead.station, dead.event)->retired;
-
-		sum->count += counts.count;
-		sum->enabled += counts.enabled;
-		sum->running += counts.running;
-		sum->lost += counts.lost;
-		sys_close(&dead.fd);
-		table_remove(&capture->descriptors, &dead.id);
-	}
-}
-
-static void note_unwatched(struct capture *capture, uint32_t cpu, const char *remedy)
-{
-	notes_add(capture->notes, remedy, "CPU %" PRIu32 " came online, and is not sampled", cpu);
-}
-
-/* Even one that can't be sampled gets a station, so that it is noted only once. */
-static void add_new_cpus(struct capture *capture)
-{
-	struct cpus online, known = { 0 };
-
-	cpus_online(&online);
-	vec_each(station, &capture->stations)
-		cpus_add(&known, station->cpu);
-	for (uint32_t cpu = 0, left = online.count; left; cpu++) {
-		if (!cpus_has(&online, cpu))
-			continue;
-		left--;
-		if (cpus_has(&known, cpu) || !add_station(capture, cpu))
-			continue;
-		if (!capture->machine_wide)
-			note_unwatched(capture, cpu,
-				       "record with -a, which follows CPUs that are added");
-		else if (open_station(capture, &capture->stations.at[capture->stations.count - 1],
-				      capture->options->ring_size))
-			note_unwatched(capture, cpu, "raise the limit on locked memory: ulimit -l");
-		list_polled(capture);
-	}
-}
-
-bool capture_follow_cpus(struct capture *capture)
-{
-	struct error error;
-	bool resumed = false;
-
-	if (sys_now() - capture->cpus_checked_at < CPU_CHECK_GAP)
-		return false;
-	add_new_cpus(capture);
-	if (capture->machine_wide)
-		retire_dead_events(capture);
-	for (uint32_t i = 0; capture->machine_wide && i < capture->stations.count; i++) {
-		struct station *at = &capture->stations.at[i];
-
-		if (at->enabled || !at->tasks.page)
-			continue;
-		int result = watch_cpu(capture, i, &error);
-
-		if (!at->enabled)
-			continue;
-		resumed = true;
-		if (result)
-			note_unwatched(capture, at->cpu, error.cause);
-		else if (!capture->noted_hotplug)
-			notes_add(capture->notes,
-				  "to miss nothing, keep the CPUs online while recording",
-				  "CPU %" PRIu32
-				  " came online: up to 0.4 s after each such change is not sampled",
-				  at->cpu);
-		capture->noted_hotplug |= !result;
-	}
-	capture->cpus_checked_at = sys_now();
-	return resumed;
-}
-
 int capture_attach(struct capture *capture, int32_t tid, unsigned flags, struct error *error)
 {
 	uint32_t event_count = flags & ATTACH_TRACK_ONLY ? 0 : capture->options->event_count;
 
 	if (tid == WHOLE_MACHINE)
-		return watch_machine(capture, error);
+		return hotplug_watch_machine(capture, error);
 	/* Trackers come last, so that a fork's record shows that the child has all the events. */
 	for (uint32_t turn = 0; turn <= event_count; turn++) {
 		uint32_t event = turn < event_count ? turn : TRACKER;
 
 		for (uint32_t station = 0; station < capture->stations.count; station++) {
-			int result = open_descriptor(capture, station, event, tid, flags);
+			int result = capture_open_event(capture, station, event, tid, flags);
 
 			if (result) {
 				explain_open_failure(
@@ -493,7 +373,7 @@ void capture_totals(const struct capture *capture, struct event_totals *totals)
 
 	for (uint32_t id = (uint32_t)capture->descriptors.count; id; id--) {
 		const struct descriptor *descriptor = table_entry(&capture->descriptors, id);
-		struct abi_counts counts = read_counts(descriptor->fd);
+		struct abi_counts counts = capture_read_counts(descriptor->fd);
 
 		if (descriptor->event == TRACKER) {
 			if (on_cpu)
@@ -524,7 +404,7 @@ uint64_t capture_lost(const struct capture *capture, uint32_t station, uint32_t 
 	if (capture->features & FEATURE_LOST_COUNT)
 		table_each(struct descriptor, descriptor, &capture->descriptors)
 			if (descriptor->station == station && descriptor->event == event)
-				lost += read_counts(descriptor->fd).lost;
+				lost += capture_read_counts(descriptor->fd).lost;
 	return lost;
 }
 

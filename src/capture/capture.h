@@ -4,9 +4,6 @@
  * Each CPU has two rings. All sampling events write to one. A tracker event writes task records
  * to the other, so that a flood of samples can't push them out, and wakes the recorder at once,
  * while the files of a short-lived process can still be opened.
- *
- * A task's events can be opened for a CPU that is offline, and work whenever it is online. The
- * whole machine's can't, and die when their CPU goes, so they are opened again when it is back.
  */
 #ifndef PROF_CAPTURE_H
 #define PROF_CAPTURE_H
@@ -94,11 +91,15 @@ enum attach_flag {
  */
 int capture_attach(struct capture *capture, int32_t tid, unsigned flags, struct error *error);
 void capture_stop(struct capture *capture);
-/*
- * Follows CPUs that come and go, and may add stations. To be called right after a round. Returns
- * whether a CPU has run unwatched for a moment, so that task records may be missing.
+
+/* The steps of opening, for a CPU that comes later. Those with an int give 0 or a negative errno.
  */
-bool capture_follow_cpus(struct capture *capture);
+bool capture_add_station(struct capture *capture, uint32_t cpu);
+int capture_open_station(struct capture *capture, struct station *station, size_t size);
+void capture_list_polled(struct capture *capture);
+int capture_open_event(struct capture *capture, uint32_t station, uint32_t event, int32_t tid,
+		       unsigned flags);
+struct abi_counts capture_read_counts(int fd);
 
 /* The time by the clock of the records. */
 uint64_t capture_now(struct capture *capture);

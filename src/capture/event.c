@@ -175,7 +175,10 @@ bool event_resolve(struct event *event, bool *misspelled, struct error *error)
 	}
 	fail(error, "can't look up the tracepoint %s: tracefs is not mounted or not readable",
 	     event->name);
-	return advise(error, "run as root, after: mount -t tracefs nodev /sys/kernel/tracing");
+	return advise(
+		error,
+		"run as root, after: mount -t tracefs nodev /sys/kernel/tracing; the kernel "
+		"needs CONFIG_FTRACE=y and CONFIG_ENABLE_DEFAULT_TRACERS=y (OpenWrt: CONFIG_KERNEL_ for CONFIG_)");
 }
 
 /* For its clocks the kernel turns a frequency into a period, once. */

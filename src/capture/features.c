@@ -104,6 +104,17 @@ bool advise_kernel_option(struct error *error, const char *option)
 		option, option);
 }
 
+bool explain_silence(const struct event *event, struct error *error)
+{
+	fail(error, "%s gave no sample", event->name);
+	if (!event_needs_pmu(event))
+		return advise(error,
+			      "try again; the kernel may also need CONFIG_HIGH_RES_TIMERS=y");
+	return advise(
+		error,
+		"the PMUs of some boards and virtual machines never interrupt; use -e cpu-clock");
+}
+
 long paranoid_level(void)
 {
 	return sys_read_number("/proc/sys/kernel/perf_event_paranoid", -2);
@@ -157,6 +168,9 @@ bool explain_open_failure(const struct event *event, int32_t tid, int result, st
 		fail(error, "can't record %s: the PMU can't sample it in this way", event->name);
 	else
 		fail(error, "can't record %s: %s", event->name, strerror(code));
+	if (event_needs_pmu(event) && code == ENOENT)
+		return advise(error, "use -e cpu-clock, which needs no PMU; a board's needs "
+				     "CONFIG_HW_PERF_EVENTS=y and a node in the device tree");
 	return advise(error, event_is_clock(event) ? "try a lower rate (-F), or --stacks none"
 						   : "use -e cpu-clock, which needs no PMU");
 }

@@ -28,6 +28,8 @@ unsigned features_most_precise(struct abi_attr attr);
 
 /* `result` is what perf_event_open gave for `tid`; -1 is the whole machine. Returns false. */
 bool explain_open_failure(const struct event *event, int32_t tid, int result, struct error *error);
+/* For an event that opens and gives no sample. Returns false. */
+bool explain_silence(const struct event *event, struct error *error);
 /* The remedy for a kernel that lacks CONFIG_`option`. Returns false. */
 bool advise_kernel_option(struct error *error, const char *option);
 /* The setting of kernel.perf_event_paranoid, or -2 if it can't be read. */

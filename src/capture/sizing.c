@@ -46,12 +46,17 @@ static uint64_t default_frequency(const struct capture_options *options, bool wh
 	return frequency;
 }
 
+long sizing_most_frequency(void)
+{
+	return sys_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
+}
+
 static uint64_t choose_frequency(const struct capture_options *options, bool whole_machine,
 				 const struct notes *notes)
 {
 	uint64_t frequency = options->frequency ? options->frequency
 						: default_frequency(options, whole_machine, notes);
-	long allowed = sys_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
+	long allowed = sizing_most_frequency();
 
 	if (allowed > 0 && frequency > (uint64_t)allowed) {
 		frequency = (uint64_t)allowed;

@@ -8,6 +8,8 @@
 #define LEAST_RING_SIZE \
 	GREATER(8 * KIB, (size_t)getpagesize()) /* a record with the longest path fits */
 
+/* The highest rate that the kernel allows at present. */
+long sizing_most_frequency(void);
 /* Gives each event its frequency or its period. */
 void sizing_choose_rates(struct capture_options *options, bool whole_machine,
 			 const struct notes *notes);

@@ -1,6 +1,7 @@
 #include "recorder.h"
 
 #include "../base/sys.h"
+#include "../capture/hotplug.h"
 #include "describe.h"
 #include "resources.h"
 
@@ -336,7 +337,7 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 		order_round(&recorder->order);
 	else
 		order_drain(&recorder->order);
-	if (round_due && capture_follow_cpus(&recorder->capture))
+	if (round_due && hotplug_follow(&recorder->capture))
 		scan_distrust(&recorder->scan);
 
 	uint64_t timeout = continue_attach(recorder);
@@ -399,6 +400,7 @@ static void note_gaps(struct recorder *recorder, const struct event_totals *tota
 {
 	const struct capture_options *options = &recorder->options->capture;
 	uint64_t lost = 0, throttles = 0;
+	struct error note;
 
 	for (uint32_t i = 0; i < options->event_count; i++) {
 		const struct event_tally *tally = &recorder->journal.events[i];
@@ -407,10 +409,10 @@ static void note_gaps(struct recorder *recorder, const struct event_totals *tota
 		throttles += tally->throttles;
 		note_unsampled(recorder, i, totals[i].count);
 		if (event_needs_pmu(&options->events[i]) && !tally->samples && !tally->lost &&
-		    totals[i].enabled > 100 * MILLISECOND)
-			notes_add(&recorder->notes,
-				  "some virtual machines' PMUs never interrupt; use -e cpu-clock",
-				  "%s gave no sample", options->events[i].name);
+		    totals[i].enabled > 100 * MILLISECOND) {
+			explain_silence(&options->events[i], &note);
+			take_note(recorder, &note);
+		}
 	}
 	if (options->data_addresses && !recorder->journal.last.data_address)
 		notes_add(&recorder->notes,

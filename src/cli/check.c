@@ -1,0 +1,238 @@
+#include "check.h"
+
+#include "../base/lines.h"
+#include "../base/parse.h"
+#include "../base/sys.h"
+#include "../capture/proc.h"
+#include "../capture/sizing.h"
+#include "../record/resources.h"
+#include "../view/output.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#define TRIAL_TIME (300 * MILLISECOND)
+#define TRIAL_PERIOD 100000
+#define KALLSYMS_LINES_TRIED 1000 /* per-CPU variables come first, and may lie at 0 */
+#define USUAL_THREADS 64
+
+struct checkup {
+	bool json;
+	size_t rows;
+	struct error said; /* by the last trial: why it failed, or what it found */
+	bool noted;
+	struct notes notes;
+	struct capture_options options;
+	struct capture capture;
+};
+
+static bool print_finding(struct checkup *checkup, const char *name, bool ok)
+{
+	const struct error *said = &checkup->said;
+
+	if (checkup->json) {
+		json_element(stdout, checkup->rows++, "name", name);
+		json_flag(stdout, "ok", ok);
+		json_text(stdout, "detail", said->cause);
+		json_text(stdout, "remedy", ok ? "" : said->remedy);
+		putchar('}');
+	} else {
+		printf(said->cause[0] ? "%-17s%-5s%s\n" : "%-17s%s\n", name, ok ? "yes" : "no",
+		       said->cause);
+		if (!ok)
+			printf("%22s%s\n", "", said->remedy);
+	}
+	checkup->said.cause[0] = '\0';
+	return ok;
+}
+
+/* The recorder's other notes have rows of their own. */
+static void keep_note_on_event(void *context, const struct error *note)
+{
+	struct checkup *checkup = context;
+
+	if (strstr(note->cause, checkup->options.events[0].name)) {
+		checkup->said = *note;
+		checkup->noted = true;
+	}
+}
+
+/* Runs user code and system calls, and sleeps, so that every kind of event has its chance. */
+static bool await_sample(struct capture *capture)
+{
+	struct abi_header header;
+
+	for (uint64_t start = sys_now(); sys_now() - start < TRIAL_TIME;) {
+		for (uint64_t round = sys_now(); sys_now() - round < 5 * MILLISECOND;)
+			getppid();
+		nanosleep(&(struct timespec){ .tv_nsec = 1 }, NULL);
+		vec_each(station, &capture->stations)
+			for (; ring_peek(&station->samples, &header);
+			     ring_consume(&station->samples, header.size))
+				if (header.type == ABI_RECORD_SAMPLE)
+					return true;
+	}
+	return false;
+}
+
+/* Records as `prof record` would, up to the first sample. */
+static bool try_event(struct checkup *checkup, const char *name, int32_t tid)
+{
+	struct capture_options *options = &checkup->options;
+	struct event *event = options->events;
+	struct error *error = &checkup->said;
+	bool misspelled;
+
+	*options = (struct capture_options){ .event_count = 1, .stacks = STACKS_FP };
+	checkup->noted = false;
+	if (!event_parse(event, name, error) || !event_resolve(event, &misspelled, error))
+		return false;
+	if (event_needs_pmu(event))
+		options->period = TRIAL_PERIOD;
+	bool ok = capture_open(&checkup->capture, options, tid == WHOLE_MACHINE, &checkup->notes,
+			       error) &&
+		  capture_attach(&checkup->capture, tid, 0, error) == 0 &&
+		  (await_sample(&checkup->capture) || explain_silence(event, error));
+
+	capture_close(&checkup->capture);
+	return ok && !checkup->noted;
+}
+
+static bool has_kernel_names(struct error *error)
+{
+	struct lines lines;
+	const char *line;
+	uint64_t address = 0;
+	bool opened = lines_open(&lines, "/proc/kallsyms");
+
+	for (int i = 0; !address && i < KALLSYMS_LINES_TRIED && (line = lines_next(&lines)); i++)
+		take_hex(&line, &address);
+	lines_close(&lines);
+	if (address)
+		return true;
+	if (opened) {
+		fail(error, "/proc/kallsyms hides its addresses");
+		return advise(error,
+			      "run as root (CAP_SYSLOG), after: sysctl kernel.kptr_restrict=0");
+	}
+	fail(error, "/proc/kallsyms can't be read");
+	return proc_is_ours() ? advise_kernel_option(error, "KALLSYMS")
+			      : advise(error, "run: mount -t proc proc /proc");
+}
+
+static bool has_full_rate(struct error *error)
+{
+	long allowed = sizing_most_frequency();
+
+	fail(error, "up to %ld Hz", allowed);
+	advise(error, "to go higher: sysctl kernel.perf_event_max_sample_rate=HZ");
+	return allowed >= DEFAULT_FREQUENCY;
+}
+
+/* Maps the rings that a recording with stacks would want. */
+static bool has_full_rings(struct checkup *checkup)
+{
+	struct capture_options *options = &checkup->options;
+	struct error *error = &checkup->said;
+
+	*options = (struct capture_options){ .event_count = 1 };
+	bool ok = event_parse(options->events, "cpu-clock", error) &&
+		  capture_open(&checkup->capture, options, false, &checkup->notes, error);
+	size_t size = options->ring_size;
+
+	capture_close(&checkup->capture);
+	if (!ok)
+		return false;
+	options->ring_size = options->stack_size = 0;
+	fail(error, "rings of %zu KiB, at a default rate of %" PRIu64 " Hz", size / KIB,
+	     options->events[0].frequency);
+	advise(error, "raise the limit on locked memory: ulimit -l");
+	return size >= sizing_ring(options);
+}
+
+static bool has_descriptors(struct error *error, size_t limit)
+{
+	struct cpus cpus;
+
+	cpus_online(&cpus);
+	/* Two for each thread and CPU, with half of all left for files and rings. */
+	size_t threads = limit / 4 / cpus.count;
+
+	fail(error, "%zu, enough to attach to about %zu threads", limit, threads);
+	advise(error, "raise the limit (ulimit -n), or choose fewer CPUs with -C");
+	return threads >= USUAL_THREADS;
+}
+
+static bool check_recording(struct checkup *checkup, unsigned features)
+{
+	struct error *said = &checkup->said;
+	int32_t self = getpid();
+	bool own = print_finding(checkup, "own command", try_event(checkup, "cpu-clock", self));
+
+	print_finding(checkup, "kernel samples", try_event(checkup, "cpu-clock:k", self));
+	bool all = print_finding(checkup, "whole machine",
+				 try_event(checkup, "cpu-clock", WHOLE_MACHINE));
+
+	print_finding(checkup, "user stacks",
+		      !features_explain_missing(features | ~(unsigned)FEATURE_USER_STACK, said));
+	print_finding(checkup, "recent kernel",
+		      !features_explain_missing(features | FEATURE_USER_STACK, said));
+	print_finding(checkup, "hardware events", try_event(checkup, "cycles", self));
+	print_finding(checkup, "tracepoints", try_event(checkup, "sched:sched_switch", self));
+	print_finding(checkup, "sample rate", has_full_rate(said));
+	print_finding(checkup, "locked memory", has_full_rings(checkup));
+	return own || all;
+}
+
+static bool set_check_json(void *settings, const char *value, struct error *error)
+{
+	(void)value;
+	(void)error;
+	return ((struct checkup *)settings)->json = true;
+}
+
+static int run_check(const struct command *command, char **words)
+{
+	struct checkup checkup = { .notes = { keep_note_on_event, &checkup } };
+	struct error *said = &checkup.said;
+	unsigned features;
+	int status;
+
+	words = command_parse(command, words, &checkup, &status);
+	if (!words)
+		return status;
+	if (*words) {
+		fail(said, "check takes no argument");
+		advise(said, "see: prof %s --help", command->name);
+		return print_error(said, EXIT_USAGE);
+	}
+	size_t limit = take_descriptors();
+
+	if (checkup.json)
+		fputs("{\"checks\":[", stdout);
+	bool can_record = print_finding(&checkup, "perf events", features_probe(&features, said)) &&
+			  check_recording(&checkup, features);
+
+	print_finding(&checkup, "open files", has_descriptors(said, limit));
+	print_finding(&checkup, "kernel names", has_kernel_names(said));
+	print_finding(&checkup, "task names", proc_shows_all(said));
+	if (checkup.json) {
+		putchar(']');
+		json_flag(stdout, "can_record", can_record);
+		puts("}");
+	}
+	return finish_stdout() == EXIT_DONE && can_record ? EXIT_DONE : EXIT_FAILED;
+}
+
+static const struct option_spec check_options[] = {
+	{ 0, "json", NULL, "print JSON", set_check_json },
+	{ 0 },
+};
+
+const struct command check_command = {
+	.name = "check",
+	.synopsis = "[--json]",
+	.summary = "Try what this machine allows, and give the remedy for each gap.",
+	.options = { check_options },
+	.run = run_check,
+};
