@@ -31,6 +31,8 @@ class Target:
 TARGETS = {
     "arm": Target("armv7", "arm-linux-gnueabihf", "-marm"),
     "thumb": Target("armv7", "arm-linux-gnueabihf", "-mthumb"),
+    "mips": Target("mipsel", "mipsel-linux-gnu", ""),
+    "mips16": Target("mipsel", "mipsel-linux-gnu", "-mips16 -minterlink-mips16"),
 }
 CACHE = guest.CACHE / "guesses"
 # With -g and no unwind tables, gcc writes .debug_frame and leaves the code as it is.
@@ -41,7 +43,7 @@ SCRIPT = r"""
 b=/test/busybox
 cat >/tmp/work <<END
 /test/sqlite3 :memory: </test/orders.sql
-$b seq 6000 | $b awk '{ n[\$1 % 97] += \$1; printf "%x item %d\n", \$1 * 7919, n[\$1 % 97] }' >/tmp/a
+$b seq 6000 | $b awk '{ n[\$1 % 97] += \$1; printf "%x item %d\n", \$1 * 79, n[\$1 % 97] }' >/tmp/a
 $b sed 's/\([0-9]*\) item/item \1/' /tmp/a | $b sort -k2 >/tmp/b
 $b grep -c 'm.*[1-4]7' /tmp/b
 $b diff /tmp/a /tmp/b | $b gzip | $b gunzip | $b bzip2 | $b md5sum
@@ -49,7 +51,7 @@ $b find /sys/devices -name '*x*'
 $b ash -c 'f() { case \$1 in *7) x=\${1%7};; esac; }; i=0
 	while [ \$i -lt 6000 ]; do f \$i; i=\$((i + 1)); done'
 END
-prof record -q -F 500 -m 8M --stack-size 8192 -o /tmp/data -- sh -e /tmp/work >/dev/null
+prof -q -F 500 -m 8M --stack-size 8192 -o /tmp/data -- sh -e /tmp/work >/dev/null
 """
 
 
