@@ -43,7 +43,7 @@ static void a64_describe_transfer(uint32_t word, struct instruction *out)
 	}
 	for (unsigned done = 0; !vector && done < count; done++) {
 		/* A load that replaces its own base comes last. */
-		unsigned i = registers[0] == base ? count - 1 - done : done;
+		unsigned i = base != A64_SP && registers[0] == base ? count - 1 - done : done;
 		unsigned data = a64_or_zero(registers[i]);
 		int32_t at = (afterwards ? 0 : offset) + 8 * (int32_t)i;
 

@@ -124,9 +124,10 @@ static void rv_decode_compressed(uint32_t half, uint64_t address, struct instruc
 		rv_effect(out, EFFECT_LOAD, to, RV_SP, rv_gather(bits, RVC_LOAD_OFFSET));
 		break;
 	case 024: /* c.add, c.mv; c.jalr, c.jr; c.ebreak */
-		if (other)
-			rv_effect(out, bit_12 ? EFFECT_ADD : EFFECT_SET, to, other,
-				  bit_12 ? (int32_t)to : 0);
+		if (other && bit_12)
+			rv_effect(out, EFFECT_ADD, to, to, (int32_t)other);
+		else if (other)
+			rv_effect(out, EFFECT_SET, to, other, 0);
 		else if (to)
 			rv_jump_through(out, bit_12 ? RV_RA : 0, to);
 		else
