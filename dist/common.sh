@@ -17,7 +17,7 @@ fetch_source() {
 
 # Usage: compile_zlib DIR COMPILER..
 compile_zlib() (
-	cd "$1"
+	cd "$1" || exit
 	shift
 	for part in $zlib_parts; do
 		# shellcheck disable=SC2086 # a list of words

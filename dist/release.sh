@@ -9,6 +9,8 @@ arch=$1 file=$2
 shift 2
 case $arch in
 armv7) tuning=-mthumb ;;
+# As ARM code it would be too large. Its atomics are calls of the kernel's helpers.
+armv5) tuning='-mthumb -Wno-atomic-alignment' ;;
 *) tuning= ;;
 esac
 small="$tuning -flto -fno-pic -fomit-frame-pointer -fno-asynchronous-unwind-tables
