@@ -165,6 +165,21 @@ static bool arm_sets_sp(const struct instruction *instruction)
 	return instruction->effect_count && end[-1].to == ARM_SP && end[-1].kind != EFFECT_STORE;
 }
 
+/* The first case of a switch whose table follows, or 0. */
+static uint32_t arm_first_case(const uint8_t *code, uint32_t address)
+{
+	uint32_t word = arm_word(code) & 0x0ffffff0;
+
+	if (word == 0x008ff100) /* add pc, pc, rN, lsl #2: of jumps */
+		return address + 8;
+	if (word == 0x079ff100) /* ldr pc, [pc, rN, lsl #2]: of addresses */
+		return arm_word(code + 8);
+	/* clang first takes the table's address into a register. */
+	if ((word & ~0xf0000U) == 0x0080f000) /* add pc, rN, rM: of distances */
+		return address + 4 + arm_word(code + 4);
+	return (word & ~0xf0000U) == 0x0790f100 ? arm_word(code + 4) : 0;
+}
+
 static void arm_decode(const struct machine *machine, const uint8_t *code, uint64_t address,
 		       struct instruction *out)
 {
@@ -182,6 +197,8 @@ static void arm_decode(const struct machine *machine, const uint8_t *code, uint6
 	}
 	arm_describe(word, (uint32_t)address, out);
 	out->optional = condition < ARM_ALWAYS;
+	if (out->flow == FLOW_INDIRECT)
+		out->target = arm_first_case(code, (uint32_t)address);
 
 	/*
 	 * Two sequences count as one instruction: the call of old, which sets the link and then

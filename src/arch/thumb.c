@@ -186,8 +186,9 @@ void thumb_decode(const uint8_t *code, uint32_t address, struct instruction *out
 		return;
 	}
 	out->state = 0;
-	if ((word & 0xfff0ffe0) == 0xe8d0f000) /* tbb, tbh */
-		out->flow = FLOW_INDIRECT;
+	if ((word & ~0x1fU) == 0xe8dff000) /* tbb and tbh, which their table follows */
+		thumb_go(out, FLOW_INDIRECT, address,
+			 word & 0x10 ? (int32_t)arm_half(code + 4) : code[4]);
 	else if (group == 0x74 && !(word >> 22 & 1))
 		arm_transfer_many(out, word);
 	else if (group == 0x74 && (word & (ARM_INDEXES_FIRST | ARM_WRITES_BACK))) /* ldrd, strd */
