@@ -13,7 +13,7 @@ enum flow {
 	FLOW_JUMP,     /* to `target` */
 	FLOW_CALL,     /* `target` is 0 if it is indirect */
 	FLOW_RETURN,   /* the effects have set REGISTER_PC */
-	FLOW_INDIRECT, /* a jump through a register or memory: a switch, or a tail call */
+	FLOW_INDIRECT, /* a switch or a tail call; a `target` is a case of a known switch */
 	FLOW_STOP,     /* a trap, or no instruction */
 };
 

@@ -291,15 +291,19 @@ static void resume_path(struct explorer *explorer, struct path *path)
 	*best = explorer->paths[--explorer->path_count];
 }
 
-static bool end_path(struct explorer *explorer, struct path *path, enum flow flow)
+static bool end_path(struct explorer *explorer, struct path *path, const struct instruction *last)
 {
 	const struct machine *machine = explorer->machine;
+	enum flow flow = last->flow;
+	bool is_switch = flow == FLOW_INDIRECT && last->target;
 
 	explorer->open |= flow == FLOW_INDIRECT;
+	if (is_switch)
+		defer_path(explorer, path, last->target);
 	if (!explorer->quest->goal)
-		return flow == FLOW_RETURN
-			       ? offer_return(explorer, path, false)
-			       : flow == FLOW_INDIRECT && offer_tail_call(explorer, path);
+		return flow == FLOW_RETURN ? offer_return(explorer, path, false)
+					   : flow == FLOW_INDIRECT && !is_switch &&
+						     offer_tail_call(explorer, path);
 	if (flow == FLOW_INDIRECT && !explorer->at_switch.kind &&
 	    !is_initial(path->registers[machine->sp], machine->sp))
 		explorer->at_switch = rule_since_start(machine, path);
@@ -359,7 +363,7 @@ static bool follow_path(struct explorer *explorer, struct path *path)
 		} else if (instruction.flow == FLOW_RETURN || instruction.flow == FLOW_INDIRECT ||
 			   instruction.flow == FLOW_STOP) {
 			quest->budget--;
-			return end_path(explorer, path, instruction.flow);
+			return end_path(explorer, path, &instruction);
 		}
 	}
 	quest->budget -= quest->budget > 0;
