@@ -11,7 +11,10 @@
 #define BURSTY_STACK_SIZE (8 * KIB) /* for events that come by the thousand at once */
 #define SAMPLES_IN_RING 16	    /* at least */
 #define LEAST_DEFAULT_FREQUENCY 49
-#define RECORDER_PERCENT 3 /* of each sampled CPU's time */
+#define RECORDER_PERCENT 3	     /* of each sampled CPU's time */
+#define SLOW_PACE (15 * MICROSECOND) /* a server's is about 3 */
+#define PACES_PER_WALK 4
+#define SMALL_MEMORY (128 * MIB)
 #define TASK_RING_SIZE (64 * KIB)
 #define RAM_FOR_EACH_RING_BYTE 64
 #define LEAST_RING_BUDGET (640 * KIB)
@@ -24,8 +27,9 @@ static uint64_t default_frequency(const struct capture_options *options, bool wh
 {
 	uint32_t cpus = whole_machine ? options->cpus.count : 1;
 	uint64_t frequency = DEFAULT_FREQUENCY, share = MOST_SAMPLES_A_SECOND / cpus;
-	/* Without stacks a sample is half the work. */
-	uint64_t cost = cpus_pace() / (options->stacks == STACKS_NONE ? 2 : 1);
+	uint64_t pace = cpus_pace();
+	uint64_t cost =
+		pace < SLOW_PACE ? 0 : pace * (options->stacks == STACKS_NONE ? 1 : PACES_PER_WALK);
 
 	if (frequency > share)
 		frequency = GREATER(share - 1, 1) | 1;
@@ -164,6 +168,10 @@ void sizing_choose_stack(struct capture_options *options)
 	size_t least = LESSER(options->ring_size / 4, 4 * KIB),
 	       fitting = options->ring_size / SAMPLES_IN_RING;
 
+	/* A small machine's rings can't be large, and half the copy makes them last twice as long.
+	 */
+	if (sys_memory() <= SMALL_MEMORY)
+		fitting = LESSER(fitting, DEFAULT_STACK_SIZE / 2);
 	if (!options->stack_size)
 		options->stack_size =
 			(uint32_t)LESSER(GREATER(fitting, least), default_stack_size(options));

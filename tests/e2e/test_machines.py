@@ -44,7 +44,7 @@ class Sizing(TwoCpus):
         self.assert_mostly(whole, False, key="truncated")
 
     def test_a_slow_cpu_lowers_the_default_rate(self):
-        recording = self.record_on("pace=200000", "--", "true")
+        recording = self.record_on("pace=50000", "--", "true")
         self.assertEqual(self.rate(recording), 123)
         self.assert_notes(recording, "slow CPU", "123 Hz", "-F")
 
