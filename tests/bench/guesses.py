@@ -51,7 +51,7 @@ $b find /sys/devices -name '*x*'
 $b ash -c 'f() { case \$1 in *7) x=\${1%7};; esac; }; i=0
 	while [ \$i -lt 6000 ]; do f \$i; i=\$((i + 1)); done'
 END
-prof -q -F 500 -m 8M --stack-size 8192 -o /tmp/data -- sh -e /tmp/work >/dev/null
+prof -q -F 500 -m 8M --stack-size 8192 -o /tmp/data -- $b ash -e /tmp/work >/dev/null
 """
 
 
