@@ -59,7 +59,9 @@ class Sizing(TwoCpus):
         need(idle == 999, "needs a fast CPU")
         for _ in range(4):
             self.start(build("split.c"), 5000, **pinned)
-        self.assertEqual([self.rate(self.record("--", "true", **pinned)) for _ in range(3)], [999] * 3)
+        self.assertEqual(
+            [self.rate(self.record("--", "true", **pinned)) for _ in range(3)], [999] * 3
+        )
 
     def test_256_cpus_have_a_lower_rate_and_bounded_rings(self):
         need_whole_machine()
@@ -165,7 +167,9 @@ class Pmus(TwoCpus):
 
     def test_cores_without_a_pmu_are_named(self):
         self.set_online("0-3,5")
-        recording = self.record_on("cpus=6 pmu pmu_first_cpu", "-e", "cycles", "--", *self.on_both())
+        recording = self.record_on(
+            "cpus=6 pmu pmu_first_cpu", "-e", "cycles", "--", *self.on_both()
+        )
         self.assert_sampled_on(recording, {0})
         self.assert_notes(recording, "PMU", "CPU 1-3,5:", "-e cpu-clock")
 

@@ -4,7 +4,16 @@ import errno
 from pathlib import Path
 
 from seam import SeamCase
-from support.harness import ROOT, build, funcs, hits, in_user_mode, json_lines, need, need_whole_machine
+from support.harness import (
+    ROOT,
+    build,
+    funcs,
+    hits,
+    in_user_mode,
+    json_lines,
+    need,
+    need_whole_machine,
+)
 
 V5_1 = "no_lost"
 V4_1 = f"{V5_1} no_ksymbol"
@@ -77,12 +86,16 @@ class OldKernels(SeamCase):
         link = self.scratch / "alias"
         link.symlink_to(build("split.c"))
         recording = self.record_on(V3_2, "--", changes(), "exec", link, 100)
-        self.assertEqual({s["comm"] for s in self.assert_hit(recording.samples, "sixty")}, {"alias"})
+        self.assertEqual(
+            {s["comm"] for s in self.assert_hit(recording.samples, "sixty")}, {"alias"}
+        )
         self.assertEqual(self.executables(recording), [changes(), build("split.c")])
 
     def test_a_new_name_and_then_a_library_are_no_exec(self):
         recording = self.record_on(V3_2, "--", changes(), "rename")
-        self.assertEqual({s["comm"] for s in self.assert_hit(recording.samples, "after")}, {"renamed"})
+        self.assertEqual(
+            {s["comm"] for s in self.assert_hit(recording.samples, "after")}, {"renamed"}
+        )
         self.assertEqual(self.executables(recording), [changes()])
 
     def executables(self, recording):
@@ -99,7 +112,9 @@ class OldKernels(SeamCase):
             self.assertNotIn("offset", leaf)
 
     def test_without_a_user_chain_as_on_mips_the_leaf_is_named_and_the_stack_cut(self):
-        recording = self.record_on(f"{V5_1} no_user_stack no_user_chain", "--", build("split.c"), 200)
+        recording = self.record_on(
+            f"{V5_1} no_user_stack no_user_chain", "--", build("split.c"), 200
+        )
         for sample in self.assert_hit(recording.samples, "sixty"):
             self.assertEqual((funcs(sample), sample["truncated"]), (["sixty"], True))
         self.assert_notes(recording, "kernel is old", "MIPS: 5.13")
