@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#define LINES_PER_SLICE 1500
+#define LINES_PER_SLICE 150
 #define RESTART_EVERY 32
 #define HIDDEN_ENOUGH 64
 
