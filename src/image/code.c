@@ -109,8 +109,9 @@ bool code_starts_program(const struct code *code, uint64_t address, bool is_retu
 		code_decode(code, at, &instruction);
 		at += instruction.size;
 		/* A function that the entry calls may follow it directly. */
-		bool ends = instruction.flow == FLOW_CALL ? instruction.target - at < MOST_PADDING
-							  : instruction.flow > FLOW_BRANCH;
+		bool ends = instruction.flow == FLOW_CALL
+				    ? !instruction.target || instruction.target - at < MOST_PADDING
+				    : instruction.flow > FLOW_BRANCH;
 
 		if (ends)
 			return at == address && instruction.flow == FLOW_CALL && is_return;

@@ -54,7 +54,7 @@ UNDER_MAIN = (
     f"start;{frame_of('libc_start_main')}{frame_of('libc_start_call_main')}"
     f"|(?:start;)?(?:start_c;)?(?:libc_start_main;)?{frame_of('libc_start_main_stage2')}"
 )
-UNDER_THREAD = frame_of("clone3?") + frame_of("start_thread", "start")
+UNDER_THREAD = frame_of("clone3?", "thread_start") + frame_of("start_thread", "start")
 CLOCK = frame_of(r"\w*clock_gettime\w*", "kernel_vsyscall", r"do_\w+") + "{1,4}"
 MEMCPY = frame_of("memcpy")
 # glibc merges 16 numbers in 4 levels, and 1 more that returns at once; musl has a smoothsort.
