@@ -63,6 +63,15 @@ static bool take_first_plausible(void *context, const struct rule *rule, bool do
 	return guess->doubt_count;
 }
 
+/* A sweep may run into the next function, whose return leaves the link register as it is now. */
+static bool take_first_restored(void *context, const struct rule *rule, bool doubtful)
+{
+	const struct guess *guess = context;
+
+	return take_first_plausible(context, rule, doubtful) &&
+	       guess->doubts[guess->doubt_count - 1].rule.pc.kind == PLACE_SAVED;
+}
+
 static bool take_from_callee(void *context, const struct rule *rule, bool doubtful)
 {
 	struct guess *guess = context;
@@ -93,7 +102,8 @@ static bool settle_doubts(struct guess *guess)
 
 		if (end == QUEST_TAKEN)
 			return true;
-		if (end == QUEST_OPEN && !guess->met_goal && !unrefuted)
+		if (end == QUEST_OPEN && !guess->met_goal &&
+		    (!unrefuted || unrefuted->rule.pc.kind < doubt->rule.pc.kind))
 			unrefuted = doubt;
 	}
 	guess->doubt_count = 0;
@@ -204,10 +214,12 @@ struct rule guess_rule(struct explorer *explorer, const struct code *code, uint6
 	if (settle_doubts(&guess))
 		return guess.rule;
 	quest = (struct quest){
-		code,	address,      is_return, .budget = RETURN_BUDGET, take_first_plausible,
+		code,	address,      is_return, .budget = RETURN_BUDGET, take_first_restored,
 		&guess, .sweep = true
 	};
-	if (end == QUEST_OPEN && explore(explorer, &quest) == QUEST_TAKEN && settle_doubts(&guess))
+	if (end == QUEST_OPEN)
+		explore(explorer, &quest);
+	if (settle_doubts(&guess))
 		return guess.rule;
 	if (!scan_stack(&guess))
 		search_prologue(&guess);
