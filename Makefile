@@ -22,7 +22,8 @@ TOOLCHAIN := $(BUILD)/zlib/$(if $(ZLIB_SOURCE),small,system)/libz.a
 ZLIB_DIR := -isystem $(dir $(TOOLCHAIN))
 ZLIB := $(TOOLCHAIN)
 FETCH_ZLIB := dist/musl-zlib.sh --fetch
-TIGHT := -fwhole-program -fno-pie -no-pie -Wl,-z,noseparate-code,-z,norelro,-T,dist/tight.ld
+TIGHT := -fwhole-program -fmerge-all-constants -fno-pie -no-pie \
+	-Wl,-z,noseparate-code,-z,norelro,-T,dist/tight.ld
 endif
 LIB_CC ?= $(CC)
 OBJCOPY ?= $(shell $(LIB_CC) -print-prog-name=objcopy)

@@ -33,7 +33,8 @@ root=$cache/packages/$arch
 "$here/fetch.sh" "$root" $suite $debian musl-dev linux-libc-dev libgcc-$gcc-dev zlib1g-dev
 gnu=$(basename "$root"/usr/lib/*-linux-gnu*)
 if [ $debian = mipsel ]; then
-	runtime=$("$here/soft-mips.sh" "$arch" "$compiler")
+	# Debian's libraries need an FPU, and most routers have none.
+	runtime=$("$here/runtime.sh" "$arch" "$compiler")
 	include=$runtime/include libraries="-B$runtime/lib -L$runtime/lib"
 else
 	musl=$(basename "$root"/usr/lib/*-linux-musl*)

@@ -1,7 +1,8 @@
 #!/bin/sh
-# Usage: soft-mips.sh ARCH COMPILER
-# Debian's MIPS libraries need an FPU, and most routers have none. This builds musl, zlib and the
-# compiler's arithmetic from source, once, and prints the folder that holds their include and lib.
+# Usage: runtime.sh ARCH COMPILER
+# Builds musl, zlib and the compiler's arithmetic from source and for size, once, and prints the
+# folder that holds their include and lib. This takes a minute, so it is only for targets where
+# Debian's libraries won't do.
 set -eu
 here=$(dirname "$(readlink -f "$0")")
 . "$here/common.sh"
@@ -11,12 +12,14 @@ runtime=$cache/runtime/$arch-1 # count up when the recipe changes
 musl=$cache/source/musl
 builtins=$cache/source/llvm-toolchain-$llvm/compiler-rt/lib/builtins
 
-# What C needs on a 32-bit machine without an FPU.
+# What C needs on a 32-bit machine without an FPU; or on another, for its long double.
 arithmetic='adddf3 addsf3 subdf3 subsf3 muldf3 mulsf3 divdf3 divsf3 negdf2 negsf2 comparedf2
 	comparesf2 extendsfdf2 truncdfsf2 fixdfdi fixdfsi fixsfdi fixsfsi fixunsdfdi fixunsdfsi
 	fixunssfdi fixunssfsi floatdidf floatdisf floatsidf floatsisf floatundidf floatundisf
 	floatunsidf floatunsisf fp_mode muldc3 mulsc3 divdi3 moddi3 udivdi3 umoddi3 udivmoddi4
 	ashldi3 ashrdi3 lshrdi3 mulodi4'
+[ "$arch" != aarch64 ] || arithmetic='addtf3 subtf3 multf3 divtf3 comparetf2 extenddftf2
+	extendsftf2 trunctfdf2 trunctfsf2 fixtfsi fixunstfsi floatsitf floatunsitf fp_mode'
 
 # shellcheck disable=SC2086 # the lists are meant to be split into words
 build() {
