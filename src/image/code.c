@@ -3,6 +3,7 @@
 #define ENTRY_INSTRUCTIONS 32
 #define ENTRY_SIZE 128
 #define MOST_PADDING 16
+#define LONGEST_PROLOGUE 64
 #define EXIT_INSTRUCTIONS 5
 #define LONGEST_UNSIZED (16 * KIB)
 #define LONGEST_LEAP KIB /* a longer one is to another function */
@@ -138,6 +139,29 @@ bool code_runs_to(const struct code *code, uint64_t start, uint64_t address)
 
 		if (!instruction.size || (!goes_on && at > farthest))
 			break;
+	}
+	return false;
+}
+
+bool code_follows_frame_change(const struct code *code, uint64_t address)
+{
+	const struct machine *machine = code->machine;
+	struct instruction instruction;
+
+	for (unsigned back = machine->alignment; back <= LONGEST_PROLOGUE;
+	     back += machine->alignment) {
+		instruction.state = 0;
+		code_decode(code, address - back, &instruction);
+		if (instruction.flow == FLOW_RETURN)
+			break;
+		for (size_t i = 0; i < instruction.effect_count; i++) {
+			const struct effect *effect = &instruction.effects[i];
+
+			if (effect->kind == EFFECT_LOAD
+				    ? effect->to == machine->fp && effect->from == machine->sp
+				    : effect->kind != EFFECT_STORE && effect->to == machine->sp)
+				return true;
+		}
 	}
 	return false;
 }

@@ -21,6 +21,8 @@ struct rule code_trampoline(const struct code *code, uint64_t address, bool is_r
 bool code_starts_program(const struct code *code, uint64_t address, bool is_return);
 /* Whether the code that begins at `start` runs on as far as `address`. */
 bool code_runs_to(const struct code *code, uint64_t start, uint64_t address);
+/* Whether the instructions just before `address` change the stack pointer or reload the frame's. */
+bool code_follows_frame_change(const struct code *code, uint64_t address);
 /* Whether it looks like where a thread's function returns to: straight into a system call. */
 bool code_ends_thread(const struct code *code, uint64_t address);
 

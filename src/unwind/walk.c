@@ -309,6 +309,24 @@ static struct rule analyse_frame(struct walk *walk, const struct code *code)
 	return rule;
 }
 
+/* On machines with a link, clang's CFI tells of a prologue only at its end, and of no epilogue. */
+static struct rule check_table(struct walk *walk, const struct code *code, struct rule rule)
+{
+	struct caller by_table, by_code;
+
+	if (walk->machine->link == NO_REGISTER || (rule.flags & RULE_SIGNAL) ||
+	    !code_follows_frame_change(code, code_address(code, walk->frame)))
+		return rule;
+	struct rule analysed = analyse_frame(walk, code);
+
+	if (analysed.kind != RULE_STEP || apply_rule(walk, &analysed, &by_code))
+		return rule;
+	bool agree = !apply_rule(walk, &rule, &by_table) && by_table.cfa == by_code.cfa &&
+		     by_table.pc == by_code.pc;
+
+	return agree ? rule : analysed;
+}
+
 static struct cached_rule *cache_slot(const struct walk *walk)
 {
 	return &walk->walker->cache->rules[tag_slot(frame_tag(walk->frame), CACHED_RULE_BITS)];
@@ -345,6 +363,8 @@ static struct rule find_rule(struct walk *walk)
 
 		rule.flags |= RULE_GUESSED;
 		rule = analysed.kind == RULE_STEP ? analysed : rule;
+	} else if (rule.kind == RULE_STEP && !is_return(frame) && has_stack) {
+		rule = check_table(walk, &code, rule);
 	}
 	if (settled)
 		*cached = (struct cached_rule){ tag, rule };
