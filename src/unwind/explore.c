@@ -209,10 +209,14 @@ static bool offer_tail_call(struct explorer *explorer, struct path *path)
 static struct place place_of_initial(const struct machine *machine, const struct path *path,
 				     unsigned number, int pushed)
 {
+	struct value sp = path->registers[machine->sp];
+	/* What an epilogue has popped is back in its register. */
+	int32_t lowest = sp.base == machine->sp && !sp.loads ? sp.offset : INT32_MIN;
+
 	for (const struct spill *spill = path->spills; spill < path->spills + path->spill_count;
 	     spill++)
 		if (is_initial(spill->value, number) && spill->address.base == machine->sp &&
-		    !spill->address.loads)
+		    !spill->address.loads && spill->address.offset >= lowest)
 			return place_at(PLACE_SAVED, REGISTER_CFA,
 					(int64_t)spill->address.offset - pushed);
 	return (struct place){ .kind = is_initial(register_value(path, number), number)
