@@ -8,6 +8,7 @@
 
 enum {
 	MIPS_S1 = 17, /* the frame pointer of MIPS16 */
+	MIPS_T9 = 25,
 	MIPS_SP = 29,
 	MIPS_S8 = 30,
 	MIPS_RA = 31
@@ -68,8 +69,11 @@ static bool mips_describe(uint32_t word, struct instruction *out)
 	return true;
 }
 
-static enum flow mips_jump_through(struct instruction *out, unsigned number, bool links)
+/* Only t9 leads to another function. A switch's cases are unknown, so its target is itself. */
+static enum flow mips_jump_through(struct instruction *out, uint32_t address, unsigned number,
+				   bool links)
 {
+	out->target = links || number == MIPS_T9 || number == MIPS_RA ? 0 : address;
 	if (links)
 		return FLOW_CALL;
 	if (number != MIPS_RA)
@@ -94,8 +98,7 @@ static enum flow mips_decode_wide(struct cursor *code, uint32_t address, struct 
 	out->size = 8;
 	out->target = address + 4 + (uint32_t)words * 4;
 	if (opcode == 0 && (word & 62) == 8) { /* jr, jalr */
-		out->target = 0;
-		flow = mips_jump_through(out, rs, word & 1);
+		flow = mips_jump_through(out, address, rs, word & 1);
 	} else if (opcode == 2 || opcode == 3 || opcode == 29) { /* j, jal, jalx */
 		out->target = mips_in_region(address, word) | (opcode == 29);
 		flow = opcode == 2 ? FLOW_JUMP : FLOW_CALL;
@@ -253,7 +256,7 @@ static enum flow mips16_decode(struct cursor *code, uint32_t address, struct ins
 		out->target = mips_in_region(address, index) | !(half & 0x400);
 		out->size = 6;
 	} else if ((half & 0xf81f) == 0xe800) { /* jr, jalr */
-		flow = mips_jump_through(out, half & 32 ? MIPS_RA : 0, half & 64);
+		flow = mips_jump_through(out, address, half & 32 ? MIPS_RA : 0, half & 64);
 		out->size = half & 128 ? 2 : 4;
 	} else {
 		if (half >> 11 == MIPS16_EXTEND) {

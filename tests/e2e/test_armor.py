@@ -201,11 +201,14 @@ class Console(Case):
 class SerialConsole(Case):
     @timeout(600)
     def test_a_guests_console_log_with_kernel_messages_is_a_whole_recording(self):
-        done = guest.run("""
+        done = guest.run(
+            """
             while :; do echo '<2>eth0: link is flapping' >/dev/kmsg; usleep 20000; done &
             prof -a -d 3 --armor >/dev/console 2>&1
             kill $!; sleep 1
-        """, kernel_args="printk.devkmsg=on")
+        """,
+            kernel_args="printk.devkmsg=on",
+        )
         self.assertRegex(done.console, r"(?s)#\{.*link is flapping.*#\{")
         info = json.loads(self.prof("info", "--json", "-", feed=done.console).stdout)
         self.assertEqual((info["complete"], info["damaged_blocks"]), (True, 0))
