@@ -60,6 +60,7 @@ static void a64_describe_arithmetic(uint32_t word, struct instruction *out)
 {
 	unsigned to = word & 31, from = word >> 5 & 31, other = a64_or_zero(word >> 16 & 31);
 	enum effect_kind kind = EFFECT_SET, sum = word >> 30 & 1 ? EFFECT_SUBTRACT : EFFECT_ADD;
+	bool is_and = (word & 0xff800000) == 0x92000000; /* as aligns the stack */
 	int32_t offset = 0;
 
 	if ((word & 0xbf800000) == 0x91000000) { /* add, sub: a constant */
@@ -68,10 +69,8 @@ static void a64_describe_arithmetic(uint32_t word, struct instruction *out)
 	} else if ((word & 0xbfe0fc00) == 0x8b206000) { /* add, sub: a register, in sp's form */
 		kind = sum;
 		offset = (int32_t)other;
-	} else if ((word & 0xff800000) == 0x92000000) { /* and, which aligns the stack */
-		kind = EFFECT_CLOBBER;
-	} else if (to == A64_SP || (word & 0x1fe00000) == 0x1a400000) { /* only flags change */
-		return;
+	} else if ((to == A64_SP && !is_and) || (word & 0x1fe00000) == 0x1a400000) {
+		return;					/* only the flags change */
 	} else if ((word & 0xffe0ffe0) == 0xaa0003e0) { /* mov */
 		from = other;
 	} else if ((word & 0x5fc00000) == 0x52800000) { /* movz; movk into a half that it cleared */

@@ -75,7 +75,10 @@ static void rv_go(struct instruction *out, enum flow flow, uint64_t address, int
  */
 static void rv_jump(struct instruction *out, unsigned link, uint64_t address, int64_t offset)
 {
-	rv_go(out, link == RV_RA ? FLOW_CALL : link ? FLOW_INDIRECT : FLOW_JUMP, address, offset);
+	if (link > RV_RA)
+		out->flow = FLOW_INDIRECT;
+	else
+		rv_go(out, link ? FLOW_CALL : FLOW_JUMP, address, offset);
 }
 
 static void rv_jump_through(struct instruction *out, unsigned link, unsigned through)

@@ -1,9 +1,11 @@
-"""The AArch64 decoder against llvm-objdump."""
+"""The AArch64 decoder against llvm-objdump, and a case of its vDSO."""
 
+import gzip
 import re
+import struct
 
 from support import guest, listing
-from support.harness import timeout
+from support.harness import BUILD, ROOT, Case, funcs, json_lines, timeout
 from support.listing import PC, ZERO
 
 SP, LR = 31, 30
@@ -74,3 +76,28 @@ class Decoder(listing.ListingCase):
 
     def test_authentication_and_the_rarer_ways_to_make_a_frame(self):
         self.assert_decodes(self.assemble(RARE), at_least=31)
+
+
+class Vdso(Case):
+    """A kernel's compiler may leave the clock's code outside the exported function."""
+
+    def walks(self, samples):
+        (self.scratch / "samples.raw").write_bytes(samples)
+        done = self.execute(BUILD / "tools" / "replay", "script", "samples.raw", self.scratch)
+        return json_lines(done.stdout)
+
+    def test_a_function_without_a_symbol_has_no_name_but_the_right_callers(self):
+        fixture = ROOT / "tests" / "fixtures" / "samples" / "aarch64"
+        for packed in fixture.glob("*.gz"):
+            (self.scratch / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+        samples = (self.scratch / "samples.raw").read_bytes()
+        # Cuts the symbol down to one instruction, as if that were a jump to the rest.
+        symbol, stub = (struct.pack("<2Q", 0x2D0, size) for size in (664, 4))
+        self.assertEqual(samples.count(symbol), 1)
+        pairs = zip(self.walks(samples), self.walks(samples.replace(symbol, stub)), strict=True)
+        in_vdso = [pair for pair in pairs if funcs(pair[0])[0] == "__kernel_clock_gettime"]
+        self.assertTrue(in_vdso)
+        for named, nameless in in_vdso:
+            self.assertRegex(funcs(nameless)[0], r"^\[vdso\]\+0x")
+            self.assertEqual(funcs(nameless)[1:4], ["clock_gettime", "reads_clock", "main"])
+            self.assertEqual(nameless["stack"][1:], named["stack"][1:])

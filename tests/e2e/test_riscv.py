@@ -24,10 +24,6 @@ RARE = """
 """
 
 
-def flow_of_jump(link):
-    return {"ra": "call", "zero": "jump"}.get(link, "indirect")
-
-
 def signed_upper(text):
     return (int(text) ^ 0x80000) - 0x80000 << 12
 
@@ -53,7 +49,8 @@ class Decoder(listing.ListingCase):
         *registers, last = operands.split(", ")
         if name in ("j", "jal"):
             link = registers[0] if registers else "ra" if name == "jal" else "zero"
-            return flow_of_jump(link), int(last, 16)
+            flow = {"ra": "call", "zero": "jump"}.get(link)
+            return (flow, int(last, 16)) if flow else ("indirect", 0)
         if re.fullmatch(r"b(eq|ne|[lg][te])[uz]?", name):
             return "branch", int(last, 16)
         if name == "jalr":

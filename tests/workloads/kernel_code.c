@@ -50,7 +50,7 @@ INLINED void take_signals(long milliseconds)
 
 NAMED void through_libc(long milliseconds)
 {
-	MUST(signal(SIGVTALRM, handler) != SIG_ERR);
+	MUST(sigaction(SIGVTALRM, &(struct sigaction){ .sa_handler = handler }, NULL) == 0);
 	take_signals(milliseconds);
 }
 
