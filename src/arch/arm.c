@@ -174,7 +174,9 @@ static uint32_t arm_first_case(const uint8_t *code, uint32_t address)
 		return address + 8;
 	if (word == 0x079ff100) /* ldr pc, [pc, rN, lsl #2]: of addresses */
 		return arm_word(code + 8);
-	/* clang first takes the table's address into a register. */
+	/* clang first takes the table's address into a register. No instruction is so small. */
+	if (code[7] != 0 && code[7] != 0xff)
+		return 0;
 	if ((word & ~0xf0000U) == 0x0080f000) /* add pc, rN, rM: of distances */
 		return address + 4 + arm_word(code + 4);
 	return (word & ~0xf0000U) == 0x0790f100 ? arm_word(code + 4) : 0;
@@ -238,8 +240,18 @@ static bool arm_is_thumb(const uint8_t *window, uint64_t address)
 	};
 	int score = 0;
 
-	for (int half = 0; half < MODE_WINDOW / 2; half++)
-		score += odds[half % 2][window[2 * half + 1] >> 3];
+	for (const uint8_t *word = window; word < window + MODE_WINDOW; word += 4) {
+		/* NEON's loads and stores and pld are rare, but they fill a memcpy. */
+		bool copies = (word[3] == 0xf4 && !(word[2] & 0x90)) ||
+			      (word[3] == 0xf5 && word[1] >= 0xf0);
+		/* Conditions come in runs. */
+		bool repeats = word > window && word[3] < 0xe0 && (word[3] ^ word[-1]) < 0x10 &&
+			       (word[3] & 15) < 6;
+
+		score += odds[0][word[1] >> 3] + (copies    ? -2
+						  : repeats ? 0
+							    : odds[1][word[3] >> 3]);
+	}
 	return (address & 2) || score > 0;
 }
 
