@@ -32,7 +32,8 @@ TARGETS = {
     "arm": Target("armv7", "arm-linux-gnueabihf", "-marm"),
     "thumb": Target("armv7", "arm-linux-gnueabihf", "-mthumb"),
     "mips": Target("mipsel", "mipsel-linux-gnu", ""),
-    "mips16": Target("mipsel", "mipsel-linux-gnu", "-mips16 -minterlink-mips16"),
+    # As position-independent MIPS16, this gcc's sqlite3 crashes.
+    "mips16": Target("mipsel", "mipsel-linux-gnu", "-mips16 -minterlink-mips16 -fno-pie -mplt"),
 }
 CACHE = guest.CACHE / "guesses"
 # With -g and no unwind tables, gcc writes .debug_frame and leaves the code as it is.
