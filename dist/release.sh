@@ -12,6 +12,11 @@ case $arch in
 # For x86, gcc's code is 7% smaller than clang's.
 x86_64) gcc='-m64' ;;
 i386) gcc='-m32 -march=i686 -mpreferred-stack-boundary=2' ;;
+aarch64)
+	# The closest to its limit, so its libraries are built for size too.
+	runtime=$("$here/runtime.sh" aarch64 "clang-$llvm --target=aarch64-linux-musl")
+	libraries="$runtime/lib/libc.a $runtime/lib/libgcc.a"
+	;;
 armv7) tuning=-mthumb ;;
 # As ARM code it would be too large. Its atomics are calls of the kernel's helpers.
 armv5) tuning='-mthumb -Wno-atomic-alignment' ;;
