@@ -221,7 +221,12 @@ struct rule guess_rule(struct explorer *explorer, const struct code *code, uint6
 		explore(explorer, &quest);
 	if (settle_doubts(&guess))
 		return guess.rule;
-	if (!scan_stack(&guess))
-		search_prologue(&guess);
+	if (scan_stack(&guess) || search_prologue(&guess) || is_return ||
+	    !code->machine->is_second_set)
+		return guess.rule;
+	/* An interrupted pc may have been taken for the wrong instruction set. */
+	quest = (struct quest){ code, address ^ 1, .budget = RETURN_BUDGET, take_candidate,
+				&guess };
+	explore(explorer, &quest);
 	return guess.rule;
 }
