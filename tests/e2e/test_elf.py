@@ -96,7 +96,10 @@ class Shapes(ElfCase):
         for target in TARGETS:
             with self.subTest(target):
                 path = self.link(target)
-                self.assert_shapes(path, self.address(path, "first"), SHAPES)
+                shapes = SHAPES
+                if target.startswith(("arm", "thumb")):  # a local label is no function there
+                    shapes = [*SHAPES[:9], ("unsized", 7), *SHAPES[10:]]
+                self.assert_shapes(path, self.address(path, "first"), shapes)
                 self.assertIn(f"Build ID: {self.build_id(path)}\n", self.readelf(path, "-n"))
 
     def test_without_section_headers_either_hash_table_counts_the_symbols(self):
