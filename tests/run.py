@@ -142,7 +142,7 @@ def main(arguments):
         name = f"{folder}.{source.stem}"
         try:
             tests = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(name))
-        except (ImportError, SyntaxError):
+        except Exception:
             if selected(name):
                 tally.add("fail", name, ": can't be loaded", traceback.format_exc())
             continue

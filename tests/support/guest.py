@@ -97,9 +97,11 @@ def fetch(name, suite, debian_arch, *packages):
 
 
 def debian_packages(arch, *packages):
-    """The folder where these packages of a guest's architecture are unpacked; skips without them."""
+    """The folder of these packages, unpacked, for a guest's architecture. Skips without them."""
     machine = MACHINES[arch]
-    folder, reason = fetch("+".join([arch, *packages]), machine.suite, machine.debian_arch, *packages)
+    folder, reason = fetch(
+        "+".join([arch, *packages]), machine.suite, machine.debian_arch, *packages
+    )
     if not folder:
         raise unittest.SkipTest(f"no {' '.join(packages)} for {arch}: {reason}")
     return folder
@@ -188,13 +190,16 @@ def initramfs(files):
 
 
 def with_pmu_node(tree, cpus):
-    """Adds to a flattened device tree the Cortex-A15's PMU, which QEMU emulates but doesn't list."""
+    """Adds to a device tree the Cortex-A15's PMU, which QEMU emulates but doesn't list."""
     header = list(struct.unpack_from(">10I", tree))
     nodes_at, names_at, names_size, nodes_size = header[2], header[3], header[8], header[9]
     nodes, names = tree[nodes_at:][:nodes_size], tree[names_at:][:names_size]
     private_interrupt_7 = struct.pack(">3I", 1, 7, ((1 << cpus) - 1) << 8 | 4)
     node = struct.pack(">I4s", 1, b"pmu")
-    for name, value in (b"compatible", b"arm,cortex-a15-pmu\0"), (b"interrupts", private_interrupt_7):
+    for name, value in (
+        (b"compatible", b"arm,cortex-a15-pmu\0"),
+        (b"interrupts", private_interrupt_7),
+    ):
         node += struct.pack(">3I", 3, len(value), len(names)) + value + bytes(-len(value) % 4)
         names += name + b"\0"
     # The last two words close the root and the tree.

@@ -1,0 +1,34 @@
+"""Debian has no kernel for big-endian MIPS, so that build's unit tests run under qemu-user.
+
+test_stacks.py runs its readers in the same way.
+"""
+
+import functools
+import re
+import subprocess
+
+from boards.board import CC
+from support.harness import BUILD, ROOT, Case, need_tool, timeout
+
+
+@functools.cache
+def unit_programs():
+    folder = BUILD / "mips"
+    programs = [folder / "unit" / source.stem for source in ROOT.glob("tests/unit/test_*.c")]
+    options = [f"BUILD={folder}", f"CC={CC} mips", "CFLAGS=-Os"]
+    subprocess.run(["make", "-s", "-C", ROOT, *options, *programs], check=True)
+    return folder / "unit"
+
+
+@timeout(900)
+class Mips(Case):
+    def check(self, name):
+        need_tool("qemu-mips")
+        program = unit_programs() / name
+        done = self.execute("qemu-mips", "-cpu", "24Kc", program, cwd=ROOT, status=None)
+        self.assertEqual(done.returncode, 0, re.sub(r"(?m)^pass .*\n", "", done.stdout))
+        self.assertRegex(done.stdout, "(?m)^pass ")
+
+
+for each in ROOT.glob("tests/unit/test_*.c"):
+    setattr(Mips, each.stem, lambda self, name=each.stem: self.check(name))
