@@ -364,11 +364,13 @@ static uint64_t elf_code_size(struct elf_symbols *symbols, const struct elf *elf
 		return 0;
 	if (function && symbol->size)
 		return symbol->size;
-	/* ARM's functions need their type for interworking. This is a label, as in musl's memcpy.
+	/*
+	 * ARM's functions need their type for interworking. This is a label, as in musl's memcpy.
 	 */
 	if (elf->machine == EM_ARM && !function && symbol->binding == STB_LOCAL)
 		return 0;
-	/* With no section to end it, _init would cover the PLT and the static functions after it.
+	/*
+	 * With no section to end it, _init would cover the PLT and the static functions after it.
 	 */
 	if (!elf->section_count)
 		return function && symbol->address != symbols->init ? UINT64_MAX : 0;

@@ -72,6 +72,8 @@
 
 #include "src/unwind/explore.c"
 #include "src/unwind/guess.c"
+#include "src/unwind/step.c"
+#include "src/unwind/rules.c"
 #include "src/unwind/walk.c"
 #include "src/unwind/touch.c"
 #include "src/unwind/unwind.c"
@@ -114,11 +116,7 @@
 #include "src/cli/check.c"
 
 static const struct command *const commands[] = {
-	&record_command,
-	&report_command,
-	&script_command,
-	&info_command,
-	&check_command,
+	&record_command, &report_command, &script_command, &info_command, &check_command,
 };
 
 static int print_overview(void)

@@ -136,7 +136,8 @@ const struct machine machine_aarch64 = {
 	.frame_rule = { RULE_STEP, RULE_FRAMED | RULE_LOOSE, .cfa = { PLACE_VALUE, A64_FP, 16 },
 			.pc = { PLACE_SAVED, REGISTER_CFA, -8 },
 			.kept = { { PLACE_SAVED, REGISTER_CFA, -16 }, { .kind = PLACE_LOST } } },
-	/* mov x8, #139; svc #0. Before x0: the siginfo, the ucontext's head, the fault's address.
+	/*
+	 * mov x8, #139; svc #0. Before x0: the siginfo, the ucontext's head, the fault's address.
 	 */
 	.trampolines =
 		(const struct trampoline[]){

@@ -154,7 +154,8 @@ bool attach_add_thread(struct attach *attach, int32_t tid, struct error *error)
 	       fail_memory(error);
 }
 
-/* With -t the other threads are tracked too, since what they map is the sampled thread's as well.
+/*
+ * With -t the other threads are tracked too, since what they map is the sampled thread's as well.
  */
 static void plan_pass(struct attach *attach)
 {
@@ -219,7 +220,8 @@ bool attach_start(struct attach *attach, struct capture *capture, size_t spare_d
 		return capture_attach(capture, WHOLE_MACHINE, 0, error) == 0;
 	}
 
-	/* Go on to the first thread that is sampled: an event may be refused where a tracker isn't.
+	/*
+	 * Go on to the first thread that is sampled: an event may be refused where a tracker isn't.
 	 */
 	fail(error, "the target has ended");
 	while (result == -ESRCH && attach->jobs_done < attach->jobs.count) {

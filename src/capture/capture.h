@@ -92,7 +92,8 @@ enum attach_flag {
 int capture_attach(struct capture *capture, int32_t tid, unsigned flags, struct error *error);
 void capture_stop(struct capture *capture);
 
-/* The steps of opening, for a CPU that comes later. Those with an int give 0 or a negative errno.
+/*
+ * The steps of opening, for a CPU that comes later. Those with an int give 0 or a negative errno.
  */
 bool capture_add_station(struct capture *capture, uint32_t cpu);
 int capture_open_station(struct capture *capture, struct station *station, size_t size);

@@ -110,8 +110,10 @@ bool proc_comm(int32_t pid, int32_t tid, char comm[COMM_SIZE])
 
 	if (size > 0 && comm[size - 1] == '\n')
 		comm[size - 1] = '\0';
-	/* /proc adds the job that a kernel worker has at this instant, which says nothing of the
-	 * next. */
+	/*
+	 * /proc adds the job that a kernel worker has at this instant, which says nothing of the
+	 * next.
+	 */
 	if (starts_with(comm, "kworker/") && !starts_with(comm, "kworker/R"))
 		comm[strcspn(comm, "-+")] = '\0';
 	return size > 0;

@@ -168,7 +168,8 @@ void sizing_choose_stack(struct capture_options *options)
 	size_t least = LESSER(options->ring_size / 4, 4 * KIB),
 	       fitting = options->ring_size / SAMPLES_IN_RING;
 
-	/* A small machine's rings can't be large, and half the copy makes them last twice as long.
+	/*
+	 * A small machine's rings can't be large, and half the copy makes them last twice as long.
 	 */
 	if (sys_memory() <= SMALL_MEMORY)
 		fitting = LESSER(fitting, DEFAULT_STACK_SIZE / 2);

@@ -77,7 +77,8 @@ static struct cfi *image_frames(struct image *image, unsigned table)
 static enum step image_function_start(struct image *image, uint64_t address, uint64_t *start)
 {
 	enum step step = STEP_FAILED;
-	/* Go's .debug_frame is large and compressed, and says nothing that its own table does not.
+	/*
+	 * Go's .debug_frame is large and compressed, and says nothing that its own table does not.
 	 */
 	unsigned tables = image->go.count ? OWN_DEBUG_FRAME : FRAME_TABLES;
 

@@ -13,7 +13,8 @@ struct image {
 	uint32_t references;
 	struct elf elf;
 
-	/* module_read() sets these, and the source's descriptor, for the module that it is given.
+	/*
+	 * module_read() sets these, and the source's descriptor, for the module that it is given.
 	 */
 	struct source source;
 	struct image *debug;

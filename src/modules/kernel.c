@@ -117,7 +117,8 @@ static bool mark_unloaded(const struct maps *before, const struct maps *after,
 	return replaced;
 }
 
-/* The kernel sends no record for a module, so the list is read again when a sample may be in one.
+/*
+ * The kernel sends no record for a module, so the list is read again when a sample may be in one.
  */
 static void list_modules(struct kernel *kernel)
 {

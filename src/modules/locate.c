@@ -90,7 +90,8 @@ static bool is_mapped_file(int fd, const struct file_id *id)
 	if (status.st_ino == id->inode && major(status.st_dev) == id->major &&
 	    minor(status.st_dev) == id->minor)
 		return has_generation(fd, id->generation);
-	/* Some kernels name the layer's device in a map record, and the overlay's everywhere else.
+	/*
+	 * Some kernels name the layer's device in a map record, and the overlay's everywhere else.
 	 */
 	return maps_as(fd, id) ||
 	       (status.st_ino == id->inode && is_on_file_system(fd, OVERLAY_MAGIC));

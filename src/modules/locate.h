@@ -24,8 +24,10 @@ struct file_stamp {
 /* A descriptor, or a negative errno. */
 int locate_file(const struct file_place *place);
 
-/* By build id, beside the file, in .debug and under /usr/lib/debug: each in the task's root and
- * ours. */
+/*
+ * By build id, beside the file, in .debug and under /usr/lib/debug: each in the task's root and
+ * ours.
+ */
 #define DEBUG_PLACES 8
 
 /*

@@ -52,7 +52,8 @@ struct modules {
 	VEC(struct module *) all;
 	struct table files;
 	struct module *unknown, *jit;
-	/* Code that the kernel maps: without an image, as in prof itself, and of the other width.
+	/*
+	 * Code that the kernel maps: without an image, as in prof itself, and of the other width.
 	 */
 	struct module *vdso, *own_vdso, *other_vdso;
 	struct source_cache *cache;

@@ -177,7 +177,8 @@ static bool offer_return(struct explorer *explorer, const struct path *path, boo
 		if (!is_initial(register_value(path, machine->kept[i]), machine->kept[i]))
 			rule.kept[i] = place_of_value(path->registers[machine->kept[i]], cfa);
 
-	/* Few functions call without a frame; but so it looks when the path ran into the next one.
+	/*
+	 * Few functions call without a frame; but so it looks when the path ran into the next one.
 	 */
 	if (!cfa.loads && !path->sp_at_call.loads && cfa.base == path->sp_at_call.base) {
 		int64_t frame = (int64_t)cfa.offset - path->sp_at_call.offset -

@@ -25,7 +25,8 @@ struct quest {
 	uint64_t goal;	 /* 0: find returns. Otherwise `start` is a function's, and this is in it */
 	uint64_t fence;	 /* if not 0, paths end outside `start` to `fence` */
 	unsigned budget; /* of instructions; what is left afterwards */
-	/* Gets each candidate, and returns true to end the quest. A doubtful one needs more proof.
+	/*
+	 * Gets each candidate, and returns true to end the quest. A doubtful one needs more proof.
 	 */
 	bool (*take)(void *context, const struct rule *rule, bool doubtful);
 	void *context;

@@ -51,8 +51,7 @@ void writer_put_text(struct writer *writer, const char *kind, const struct bytes
 /* Appends "KEY: VALUE" to a head. */
 void head_add(struct bytes *text, const char *key, const char *value);
 
-/* Appends a row to the open block, and returns its id. Samples have plain ticks and periods.
- */
+/* Appends a row to the open block, and returns its id. Samples have plain ticks and periods. */
 uint32_t writer_add(struct writer *writer, enum schema_table table, const uint64_t *cells);
 /* The cells of a row that is in the open block. */
 uint64_t *writer_row(struct writer *writer, enum schema_table table, uint32_t id);

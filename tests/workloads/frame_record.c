@@ -1,4 +1,5 @@
-/* frame_record [MILLISECONDS]: spins under generated code, which has only a frame record to go by.
+/*
+ * frame_record [MILLISECONDS]: spins under generated code, which has only a frame record to go by.
  */
 #include <string.h>
 #include <sys/mman.h>

@@ -1,0 +1,213 @@
+#include "rules.h"
+
+#include "guess.h"
+
+#define CACHED_RULE_BITS 13
+#define CACHED_CALL_BITS 11
+#define INDEXING_SLICES 4 /* of a table that is not ready, before a guess stands in */
+#define GUESS_TRIES 4
+
+struct rule_cache {
+	struct cached_rule {
+		uint64_t tag;
+		struct rule
+			rule; /* for RULE_NONE, its `cfa_addend` counts the guesses that failed */
+	} rules[1 << CACHED_RULE_BITS];
+	uint64_t calls[1 << CACHED_CALL_BITS]; /* tags of addresses that follow a call */
+};
+
+struct rule_cache *rule_cache_create(void)
+{
+	return mem_alloc(sizeof(struct rule_cache));
+}
+
+static bool has_code(const struct walk *walk, const struct frame *frame)
+{
+	const struct image *image = frame->module->image;
+
+	return image && !(frame->flags & PROF_FRAME_OFFSET) && walk->machine &&
+	       image->elf.machine == walk->machine->elf_machine && frame->address >> 40 == 0;
+}
+
+static bool open_code(const struct walk *walk, const struct frame *frame, struct code *code)
+{
+	*code = (struct code){ walk->machine, module_read(walk->walker->modules, frame->module) };
+	return code->image;
+}
+
+/* With the bit that selects the instruction set. A return address has it; a pc does not. */
+static uint64_t code_address(const struct code *code, const struct frame *frame)
+{
+	if (!code->machine->is_second_set)
+		return frame->address;
+	return frame->address |
+	       ((frame->pc & 1) || (!is_return(frame) && code_is_second_set(code, frame->address)));
+}
+
+static uint64_t frame_tag(const struct frame *frame)
+{
+	return frame->module->image->source.serial << 41 | frame->address << 1 | is_return(frame);
+}
+
+static size_t tag_slot(uint64_t tag, unsigned bits)
+{
+	return (size_t)(tag * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits));
+}
+
+bool is_return_site(const struct walk *walk, const struct frame *frame, uint64_t *callee)
+{
+	struct code code;
+	uint64_t target = 0;
+
+	if (!has_code(walk, frame))
+		return true;
+	uint64_t tag = frame_tag(frame),
+		 *cached = &walk->walker->cache->calls[tag_slot(tag, CACHED_CALL_BITS)];
+
+	if ((*cached == tag && !callee) || !open_code(walk, frame, &code))
+		return true;
+	if (!code_follows_call(&code, code_address(&code, frame), &target) &&
+	    !code_trampoline(&code, code_address(&code, frame), true).kind)
+		return false;
+	*cached = tag;
+	if (callee)
+		*callee = target;
+	return true;
+}
+
+static enum verdict try_on_stack(void *context, const struct rule *rule, struct evidence *evidence)
+{
+	const struct walk *walk = context;
+	struct caller caller;
+	struct code code;
+	enum prof_stop stop = apply_rule(walk, rule, &caller);
+
+	*evidence = (struct evidence){ 0 };
+	bool plausible = !stop && is_return_site(walk, &caller.frame, &evidence->callee);
+
+	plausible |= (!stop || stop == PROF_STOP_UNMAPPED) && is_initial_stack(walk, caller.cfa);
+	evidence->cfa = caller.cfa;
+	if (!stop && caller.frame.module != walk->frame->module)
+		evidence->callee = 0;
+	if (!stop) /* looking at the caller's file may have closed this one */
+		open_code(walk, walk->frame, &code);
+	return plausible		? VERDICT_PLAUSIBLE
+	       : stop == PROF_STOP_COPY ? VERDICT_UNSEEN
+					: VERDICT_WRONG;
+}
+
+static struct rule table_rule(const struct walk *walk, const struct code *code,
+			      const struct frame *frame)
+{
+	struct rule rule = code_trampoline(code, code_address(code, frame), is_return(frame));
+
+	uint64_t target;
+
+	if (rule.kind || walk->walker->without_tables)
+		return rule;
+	rule.kind = RULE_LATER;
+	for (int slice = 0; slice < INDEXING_SLICES && rule.kind == RULE_LATER; slice++)
+		rule = image_rule(code->image, walk->machine, frame->address - is_return(frame));
+	/* makecontext plants a return address that no call precedes: the start of a function. */
+	if (rule.kind == RULE_NONE && is_return(frame) &&
+	    image_rule(code->image, walk->machine, frame->address).kind == RULE_STEP &&
+	    !code_follows_call(code, code_address(code, frame), &target))
+		return (struct rule){ .kind = RULE_ENTRY, .flags = RULE_SIGNAL };
+	return rule;
+}
+
+static struct rule analyse_frame(struct walk *walk, const struct code *code)
+{
+	struct walker *walker = walk->walker;
+	struct rule rule = { .kind = RULE_NONE };
+
+	if (!walker->explorer)
+		walker->explorer = explorer_create();
+	if (walker->explorer)
+		rule = guess_rule(walker->explorer, code, code_address(code, walk->frame),
+				  is_return(walk->frame), &(struct judge){ try_on_stack, walk });
+	if (rule.kind == RULE_STEP && is_framed(walk, &rule))
+		rule.flags = RULE_FRAMED;
+	return rule;
+}
+
+/* On machines with a link, clang's CFI tells of a prologue only at its end, and of no epilogue. */
+static struct rule check_table(struct walk *walk, const struct code *code, struct rule rule)
+{
+	struct caller by_table, by_code;
+
+	if (walk->machine->link == NO_REGISTER || (rule.flags & RULE_SIGNAL) ||
+	    !code_follows_frame_change(code, code_address(code, walk->frame)))
+		return rule;
+	struct rule analysed = analyse_frame(walk, code);
+
+	if (analysed.kind != RULE_STEP || apply_rule(walk, &analysed, &by_code))
+		return rule;
+	bool agree = !apply_rule(walk, &rule, &by_table) && by_table.cfa == by_code.cfa &&
+		     by_table.pc == by_code.pc;
+
+	return agree ? rule : analysed;
+}
+
+static struct cached_rule *cache_slot(const struct walk *walk)
+{
+	return &walk->walker->cache->rules[tag_slot(frame_tag(walk->frame), CACHED_RULE_BITS)];
+}
+
+struct rule find_rule(struct walk *walk)
+{
+	const struct frame *frame = walk->frame;
+	struct code code;
+
+	if (!has_code(walk, frame))
+		return (struct rule){ .kind = RULE_NONE };
+	uint64_t tag = frame_tag(frame);
+	struct cached_rule *cached = cache_slot(walk);
+
+	int failures = cached->tag == tag ? cached->rule.cfa_addend : 0;
+	bool has_stack = knows(walk, walk->machine->sp);
+
+	/* A guess can fail by the fault of one sample's stack. */
+	if (cached->tag == tag && (cached->rule.kind || !has_stack || failures >= GUESS_TRIES))
+		return cached->rule;
+	if (!open_code(walk, frame, &code))
+		return (struct rule){ .kind = RULE_NONE };
+
+	struct rule rule = table_rule(walk, &code, frame);
+	bool settled = rule.kind != RULE_LATER;
+
+	if (!settled || rule.kind == RULE_NONE) {
+		rule.kind = code_starts_program(&code, code_address(&code, frame), is_return(frame))
+				    ? RULE_ENTRY
+				    : RULE_NONE;
+		settled &= has_stack || rule.kind || !walk->state->stack;
+		if (!rule.kind && has_stack)
+			rule = analyse_frame(walk, &code);
+	} else if ((rule.flags & RULE_ONLY_AT_CALLS) && !is_return(frame) && walk->known) {
+		struct rule analysed = analyse_frame(walk, &code);
+
+		rule.flags |= RULE_GUESSED;
+		rule = analysed.kind == RULE_STEP ? analysed : rule;
+	} else if (rule.kind == RULE_STEP && !is_return(frame) && has_stack) {
+		rule = check_table(walk, &code, rule);
+	}
+	if (rule.kind == RULE_NONE)
+		rule.cfa_addend = (int16_t)(failures + 1);
+	if (settled)
+		*cached = (struct cached_rule){ tag, rule };
+	return rule;
+}
+
+enum prof_stop review_table(struct walk *walk, struct rule *rule, struct caller *caller)
+{
+	struct code code;
+	struct rule analysed = { .kind = RULE_NONE };
+
+	if (open_code(walk, walk->frame, &code))
+		analysed = analyse_frame(walk, &code);
+	if (analysed.kind == RULE_STEP)
+		*rule = analysed;
+	rule->flags |= RULE_REVIEWED;
+	*cache_slot(walk) = (struct cached_rule){ frame_tag(walk->frame), *rule };
+	return apply_rule(walk, rule, caller);
+}

@@ -1,0 +1,144 @@
+#include "step.h"
+
+#include "../base/cursor.h"
+
+#define LONGEST_ARGUMENTS (2 * MIB)
+#define AUXILIARY_WORDS 32 /* at the least, between argv and its texts */
+
+bool locate_frame(const struct walk *walk, uint64_t pc, unsigned flags, struct frame *frame)
+{
+	uint64_t back = flags & PROF_FRAME_RETURN ? 1 : 0;
+	uint64_t plain = walk->machine && walk->machine->alignment > 1 ? pc & ~UINT64_C(1) : pc;
+	const struct map *map = maps_find(walk->state->maps, plain - back);
+
+	*frame = (struct frame){ map ? map->module : walk->walker->modules->unknown, plain, flags,
+				 pc };
+	if (!map || map->module->kind == PROF_MODULE_JIT)
+		return map;
+
+	struct module *module = map->module;
+	uint64_t offset = plain - map->start + map->offset;
+
+	if (module->fd < 0) {
+		module->place.tid = walk->state->tid;
+		module->place.start = map->start;
+		module->place.size = map->end - map->start;
+	}
+	if (!module->parsed)
+		module_read(walk->walker->modules, module);
+	if (module->image && elf_address_of(&module->image->elf, offset - back, &frame->address))
+		frame->address += back;
+	else
+		*frame = (struct frame){ module, offset, flags | PROF_FRAME_OFFSET, pc };
+	return true;
+}
+
+static uint64_t word_at(const struct machine *machine, const uint8_t *at)
+{
+	struct cursor cursor = cursor_over(at, machine->word_size, machine->big_endian);
+
+	return cursor_word(&cursor, machine->word_size == 8);
+}
+
+bool read_stack(const struct walk *walk, uint64_t address, uint64_t *word)
+{
+	uint64_t offset = address - walk->state->registers[walk->machine->sp];
+	size_t size = walk->state->stack_size;
+
+	if (offset >= size || size - offset < walk->machine->word_size)
+		return false;
+	*word = word_at(walk->machine, walk->state->stack + offset);
+	return true;
+}
+
+/* On PROF_STOP_COPY, `*value` is the address that could not be read. */
+static enum prof_stop fetch(const struct walk *walk, struct place place, uint64_t cfa,
+			    uint64_t *value)
+{
+	if (place.kind < PLACE_VALUE || (place.base != REGISTER_CFA && !knows(walk, place.base)))
+		return PROF_STOP_NO_RULE;
+	*value = place.base == REGISTER_CFA ? cfa : walk->registers[place.base];
+	*value = (*value + (uint64_t)(int64_t)place.offset) & walk->mask;
+	if (place.kind == PLACE_VALUE || read_stack(walk, *value, value))
+		return PROF_STOP_WHOLE;
+	return *value < walk->state->registers[walk->machine->sp] ? PROF_STOP_NO_RULE
+								  : PROF_STOP_COPY;
+}
+
+static void fetch_kept(const struct walk *walk, const struct rule *rule, struct caller *caller)
+{
+	for (size_t i = 0; i < KEPT_REGISTERS; i++) {
+		unsigned number = walk->machine->kept[i];
+		uint64_t *value = &caller->kept[i];
+
+		*value = UINT64_MAX;
+		caller->has_kept[i] =
+			number != NO_REGISTER && !fetch(walk, rule->kept[i], caller->cfa, value);
+		/*
+		 * In an epilogue, tables still give the slot that a register has been popped from.
+		 */
+		bool popped = !caller->has_kept[i] && *value < walk->registers[walk->machine->sp];
+
+		if ((rule->kept[i].kind == PLACE_SAME || popped) && knows(walk, number)) {
+			*value = walk->registers[number];
+			caller->has_kept[i] = true;
+		}
+	}
+}
+
+/* The signature takes the bits that addresses don't, and how many they take is up to the kernel. */
+static uint64_t strip_signature(const struct walk *walk, uint64_t pc)
+{
+	static const uint8_t address_bits[] = { 52, 48, 47, 42, 39, 36 };
+
+	for (size_t i = 0; i < COUNT_OF(address_bits) && !maps_find(walk->state->maps, pc - 1); i++)
+		pc &= (UINT64_C(1) << address_bits[i]) - 1;
+	return pc;
+}
+
+enum prof_stop apply_rule(const struct walk *walk, const struct rule *rule, struct caller *caller)
+{
+	uint64_t sp = walk->registers[walk->machine->sp];
+	bool interrupted = rule->flags & RULE_SIGNAL;
+	enum prof_stop stop = fetch(walk, rule->cfa, 0, &caller->cfa);
+
+	caller->pc = caller->cfa;
+	if (stop)
+		return stop;
+	caller->cfa = (caller->cfa + (uint64_t)(int64_t)rule->cfa_addend) & walk->mask;
+	/* Only a frame that was interrupted can have its return address still in a register. */
+	if (!interrupted && (caller->cfa < sp || (caller->cfa == sp && is_return(walk->frame))))
+		return PROF_STOP_STALLED;
+	stop = fetch(walk, rule->pc, caller->cfa, &caller->pc);
+	if (stop)
+		return stop;
+	if (walk->machine->signs_returns)
+		caller->pc = strip_signature(walk, caller->pc);
+	if (!locate_frame(walk, caller->pc, interrupted ? 0 : PROF_FRAME_RETURN, &caller->frame))
+		return PROF_STOP_UNMAPPED;
+	fetch_kept(walk, rule, caller);
+	return PROF_STOP_WHOLE;
+}
+
+bool is_initial_stack(const struct walk *walk, uint64_t sp)
+{
+	uint64_t size = walk->machine->word_size, count, first, end, variable;
+
+	return walk->machine->link != NO_REGISTER && read_stack(walk, sp, &count) &&
+	       count < LONGEST_ARGUMENTS && read_stack(walk, sp + size, &first) &&
+	       first - sp < LONGEST_ARGUMENTS && read_stack(walk, sp + size * (count + 1), &end) &&
+	       !end && first > sp + size * (count + AUXILIARY_WORDS) &&
+	       read_stack(walk, sp + size * (count + 2), &variable) &&
+	       (!variable || variable - first < LONGEST_ARGUMENTS);
+}
+
+bool is_framed(const struct walk *walk, const struct rule *rule)
+{
+	struct caller by_rule, by_pointer;
+	enum prof_stop stop = apply_rule(walk, rule, &by_rule);
+
+	/* Beyond the copy, `pc` is where the return address lies. */
+	return (!stop || stop == PROF_STOP_COPY) &&
+	       stop == apply_rule(walk, &walk->machine->frame_rule, &by_pointer) &&
+	       by_rule.pc == by_pointer.pc && (stop || by_rule.kept[0] == by_pointer.kept[0]);
+}
