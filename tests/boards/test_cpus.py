@@ -18,12 +18,12 @@ class Hotplug(GuestCase):
     instruction_ns = None
 
     SCRIPT = """
-    for name in first last late again survivor; do cp /bin/spinner /bin/$name; done
+    for name in first highest late again survivor; do cp /bin/spinner /bin/$name; done
     cat >/bin/cpu <<'END'
     echo $2 >/sys/devices/system/cpu/cpu$1/online
 END
     cat >/bin/phases <<'END'
-    taskset -c 0 first 300; taskset -c 3 last 300
+    taskset -c 0 first 300; taskset -c 3 highest 300
     sh /bin/cpu 2 1; sleep 2; taskset -c 2 late 300
     sh /bin/cpu 3 0; sleep 2; sh /bin/cpu 3 1; sleep 2; taskset -c 3 again 300
     sh /bin/cpu 2 0; taskset -c 0 survivor 300
@@ -34,7 +34,7 @@ END
     step offline prof -C 1 -d 0.2 -o /tmp/x
 
     umount /sys/kernel/tracing /sys
-    step no_sys prof -a -o no_sys.data -- sh -c 'taskset -c 0 first 300; taskset -c 3 last 300'
+    step no_sys prof -a -o no_sys.data -- sh -c 'taskset -c 0 first 300; taskset -c 3 highest 300'
     """
 
     @classmethod
@@ -48,11 +48,11 @@ END
             self.assertGreaterEqual(seen[cpu], 20, f"{comm} by CPU: {seen}; {recording.stderr}")
 
     def test_cpus_on_both_sides_of_a_hole_are_sampled(self):
-        self.assert_sampled("machine", first=0, last=3)
-        self.assert_sampled("command", first=0, last=3)
+        self.assert_sampled("machine", first=0, highest=3)
+        self.assert_sampled("command", first=0, highest=3)
 
     def test_a_hole_is_found_without_sys(self):
-        self.assert_sampled("no_sys", first=0, last=3)
+        self.assert_sampled("no_sys", first=0, highest=3)
 
     def test_a_cpu_that_comes_online_is_sampled(self):
         self.assert_sampled("machine", late=2)

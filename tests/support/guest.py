@@ -280,6 +280,7 @@ def run(
         command += ["-kernel", kernel, "-append", f"{arguments} {kernel_args}"]
         if instruction_ns:
             command += ["-icount", f"shift={instruction_ns.bit_length() - 1},sleep=off"]
+            command += ["-rtc", "clock=vm"]  # Malta measures its CPU against this clock
         if arch == "armv7":
             dump = [*command, "-M", "dumpdtb=tree"]
             subprocess.run(dump, cwd=work, capture_output=True, check=True)
