@@ -81,7 +81,7 @@ $(BUILD)/parts/%.o: %.c Makefile | $(TOOLCHAIN)
 unit: $(BUILD)/seam/prof
 $(BUILD)/seam/prof: tests/seam/seam.c prof.c $(BUILD)/parts.a
 	@mkdir -p $(@D)
-	sed '/^#include "src\/cli\//s/\.c"/.h"/; /^#include ".*\.c"/d' prof.c >$@.c
+	sed '/^#include ".*\.c"/d' prof.c >$@.c
 	$(CC) $(FLAGS) $(ZLIB_DIR) -o $@ $@.c $< $(BUILD)/parts.a \
 		$$(sed -n 's/^WRAPPED(\(.*\));/-Wl,--wrap=\1/p' $<) $(LINK)
 

@@ -99,7 +99,7 @@
 #include "src/read/heading.c"
 #include "src/read/reader.c"
 
-#include "src/view/output.c"
+#include "src/view/print.c"
 #include "src/view/profile.c"
 #include "src/view/choose.c"
 #include "src/view/tally.c"
@@ -109,11 +109,18 @@
 #include "src/view/info.c"
 
 #include "src/cli/command.c"
-#include "src/cli/readers.c"
+#include "src/cli/reading.c"
+#include "src/cli/report.c"
+#include "src/cli/script.c"
+#include "src/cli/info.c"
 #include "src/cli/progress.c"
 #include "src/cli/record_options.c"
 #include "src/cli/record.c"
 #include "src/cli/check.c"
+
+#include "src/cli/check.h"
+#include "src/cli/readers.h"
+#include "src/cli/record.h"
 
 static const struct command *const commands[] = {
 	&record_command, &report_command, &script_command, &info_command, &check_command,

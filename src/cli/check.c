@@ -6,7 +6,7 @@
 #include "../capture/proc.h"
 #include "../capture/sizing.h"
 #include "../record/resources.h"
-#include "../view/output.h"
+#include "../view/print.h"
 
 #include <time.h>
 #include <unistd.h>

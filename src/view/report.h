@@ -3,7 +3,7 @@
 #define PROF_REPORT_H
 
 #include "../base/error.h"
-#include "output.h"
+#include "print.h"
 #include "tally.h"
 
 struct report_layout {

@@ -2,7 +2,7 @@
 #ifndef PROF_SCRIPT_H
 #define PROF_SCRIPT_H
 
-#include "output.h"
+#include "print.h"
 
 /* These print nothing for the start and the end of a recording. */
 void script_print_text(FILE *out, const struct prof_info *info, const struct prof_record *record);

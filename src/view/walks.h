@@ -3,7 +3,7 @@
 #define PROF_WALKS_H
 
 #include "../base/table.h"
-#include "output.h"
+#include "print.h"
 
 /* The last is for those of later writers. */
 #define WALKS_REASONS (PROF_STOP_OTHER_STACK + 2)

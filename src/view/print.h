@@ -1,6 +1,6 @@
 /* Pieces of output that the views share. */
-#ifndef PROF_OUTPUT_H
-#define PROF_OUTPUT_H
+#ifndef PROF_PRINT_H
+#define PROF_PRINT_H
 
 #include "../../prof.h"
 #include "../base/escape.h"

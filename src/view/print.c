@@ -1,4 +1,4 @@
-#include "output.h"
+#include "print.h"
 
 void print_padded(FILE *out, const char *text, int width)
 {

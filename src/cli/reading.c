@@ -1,0 +1,144 @@
+#include "reading.h"
+
+#include "../view/print.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+bool reading_add_file(void *settings, const char *value, struct error *error)
+{
+	struct reading *reading = settings;
+
+	return vec_add(&reading->files, value) || fail_memory(error);
+}
+
+static bool reading_set_json(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	((struct reading *)settings)->json = true;
+	return true;
+}
+
+static bool reading_set_full_names(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	((struct reading *)settings)->full_names = true;
+	return true;
+}
+
+const struct option_spec reading_options[] = {
+	{ 'i', "input", "FILE", "the same as FILE (prof.data; - is standard input)",
+	  reading_add_file },
+	{ 0, "full-names", NULL, "show C++ and Rust names with their whole signatures",
+	  reading_set_full_names },
+	{ 0 },
+};
+
+const struct option_spec json_options[] = {
+	{ 0, "json", NULL, "print JSON", reading_set_json },
+	{ 0 },
+};
+
+void reading_print_note(void *context, const struct error *note)
+{
+	const struct reading *reading = context;
+	struct error named;
+
+	fail(&named, "%s: %s", reading->file, note->cause);
+	print_message(named.cause, note->remedy);
+}
+
+void reading_note_gaps(struct reading *reading, const struct prof_info *info)
+{
+	const struct notes notes = { reading_print_note, reading };
+
+	for (size_t i = 0; i < info->note_count; i++)
+		notes_add(&notes, info->notes[i].remedy, "%s", info->notes[i].cause);
+	if (info->lost_task_records)
+		notes_add(&notes,
+			  "record with larger rings (-m), or with a real-time priority (-r)",
+			  "%" PRIu64 " task record%s lost, so names may be missing or out of date",
+			  info->lost_task_records, plural(info->lost_task_records));
+	if (info->damaged_blocks)
+		notes_add(&notes, "the rest was read; if this is a copy, copy it again",
+			  "%" PRIu64 " block%s damaged or missing%s", info->damaged_blocks,
+			  plural(info->damaged_blocks),
+			  info->complete ? "" : ", and the recording is unfinished");
+	else if (!info->complete)
+		notes_add(&notes, "the recorder still runs or was killed, or the file was cut",
+			  "the recording is unfinished; %.2f s of it were read",
+			  in_seconds(info->end_time - info->start_time));
+}
+
+void reading_note_losses(struct reading *reading, const struct prof_info *info)
+{
+	const struct notes notes = { reading_print_note, reading };
+
+	for (size_t i = 0; i < info->event_count; i++) {
+		const struct prof_event *event = &info->events[i];
+
+		if (event->lost || event->throttles)
+			notes_add(&notes, "to see when: prof script --tasks",
+				  "%s: %" PRIu64 " sample%s lost, throttled %" PRIu64 " time%s",
+				  event->name, event->lost, plural(event->lost), event->throttles,
+				  plural(event->throttles));
+		if (event->running_time < event->enabled_time)
+			notes_add(&notes, "prof report scales them",
+				  "%s was multiplexed, and its periods are not scaled here",
+				  event->name);
+	}
+}
+
+static int reading_read_file(struct reading *reading, const char *path)
+{
+	struct prof_reader *reader = prof_open(path);
+	const struct prof_record *record;
+	struct error error;
+	int status = EXIT_DONE;
+
+	if (reading->full_names)
+		prof_use_full_names(reader);
+	reading->file = strcmp(path, "-") == 0 ? "standard input" : path;
+	while (status == EXIT_DONE && !ferror(stdout) && (record = prof_next(reader))) {
+		reading->recordings += record->kind == PROF_START;
+		if (!reading->take(reading, prof_info(reader), record)) {
+			fail_memory(&error);
+			status = print_error(&error, EXIT_FAILED);
+		}
+	}
+	if (prof_error(reader)) {
+		print_message(prof_error(reader), prof_remedy(reader));
+		status = EXIT_FAILED;
+	}
+
+	int write_error = errno; /* which finish_stdout() reports */
+
+	prof_close(reader);
+	errno = write_error;
+	return status;
+}
+
+int reading_read_files(struct reading *reading)
+{
+	static char buffer[16 * KIB]; /* stdout's own is 1 KiB under musl */
+	int status = EXIT_DONE;
+
+	signal(SIGPIPE, SIG_IGN);
+	if (!isatty(STDOUT_FILENO))
+		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+	if (!reading->files.count)
+		return reading_read_file(reading, "prof.data");
+	vec_each(path, &reading->files)
+		if (status == EXIT_DONE && !ferror(stdout))
+			status = reading_read_file(reading, *path);
+	return status;
+}
+
+int reading_finish(struct reading *reading, int status)
+{
+	if (status == EXIT_DONE)
+		status = finish_stdout();
+	vec_free(&reading->files);
+	return status;
+}

@@ -1,0 +1,34 @@
+/* What the commands that read recordings share: their files, options, notes and exit. */
+#ifndef PROF_READING_H
+#define PROF_READING_H
+
+#include "../../prof.h"
+#include "../base/vec.h"
+#include "command.h"
+
+/* The first member of a command's settings. */
+struct reading {
+	/* Takes each record; false without memory. */
+	bool (*take)(struct reading *reading, const struct prof_info *info,
+		     const struct prof_record *record);
+	VEC(const char *) files;
+	bool json, full_names;
+	const char *file; /* being read */
+	uint64_t recordings;
+};
+
+/* For a command's table of options, and its operands. */
+extern const struct option_spec reading_options[], json_options[];
+bool reading_add_file(void *settings, const char *value, struct error *error);
+
+/* These return the exit status. The second flushes the output and frees the reading. */
+int reading_read_files(struct reading *reading);
+int reading_finish(struct reading *reading, int status);
+
+/* For struct notes; the context is the reading. */
+void reading_print_note(void *context, const struct error *note);
+/* At a recording's end: what it lacks; and its losses, for a view that has no row for them. */
+void reading_note_gaps(struct reading *reading, const struct prof_info *info);
+void reading_note_losses(struct reading *reading, const struct prof_info *info);
+
+#endif

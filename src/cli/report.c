@@ -1,0 +1,140 @@
+#include "readers.h"
+
+#include "../base/parse.h"
+#include "../view/choose.h"
+#include "../view/report.h"
+#include "reading.h"
+
+#define DEFAULT_PERCENT_LIMIT 0.5
+#define DEFAULT_CALLERS_LIMIT 2 /* in percent of the function's own total */
+
+struct report_run {
+	struct reading reading;
+	struct report_layout layout;
+	bool limited;	    /* the user chose the report's rows */
+	const char *callee; /* of --callers */
+	struct profile profile;
+};
+
+/* Takes --tree, which has no value, and --callers. */
+static bool report_set_shape(void *settings, const char *value, struct error *error)
+{
+	struct report_run *run = settings;
+
+	if (run->layout.shape != TALLY_FLAT)
+		return fail(error, "a report takes only one --tree or --callers");
+	run->layout.shape = value ? TALLY_CALLERS : TALLY_CALLEES;
+	run->callee = value;
+	return true;
+}
+
+/* For hands that are used to perf. */
+static bool report_ignore(void *settings, const char *value, struct error *error)
+{
+	(void)settings, (void)value, (void)error;
+	return true;
+}
+
+static bool report_set_sort(void *settings, const char *value, struct error *error)
+{
+	return report_sort_by(&((struct report_run *)settings)->layout, value, error);
+}
+
+static bool report_set_percent(void *settings, const char *value, struct error *error)
+{
+	struct report_run *run = settings;
+	const char *at = value;
+	uint64_t whole = 0;
+	bool sound = take_decimal(&at, &whole);
+	double percent = (double)whole, place = 1;
+
+	if (take_char(&at, '.'))
+		for (; *at >= '0' && *at <= '9'; at++) {
+			place /= 10;
+			percent += (*at - '0') * place;
+			sound = true;
+		}
+	take_char(&at, '%');
+	run->layout.percent_limit = percent;
+	run->limited = true;
+	return (sound && !*at && percent <= 100) ||
+	       fail(error, "--percent-limit takes a number from 0 to 100, not '%s'", value);
+}
+
+static bool report_set_rows(void *settings, const char *value, struct error *error)
+{
+	struct report_run *run = settings;
+
+	run->limited = true;
+	return (parse_number(value, &run->layout.row_limit) && run->layout.row_limit) ||
+	       fail(error, "--rows takes a number above 0, not '%s'", value);
+}
+
+static bool report_take(struct reading *reading, const struct prof_info *info,
+			const struct prof_record *record)
+{
+	if (record->kind == PROF_END)
+		reading_note_gaps(reading, info);
+	return profile_add(&((struct report_run *)reading)->profile, info, record);
+}
+
+static bool report_show(struct report_run *run, struct error *error)
+{
+	struct profile *profile = &run->profile;
+
+	if (profile->cells.count && profile->keys & 1U << KEY_DATA && !profile->has_data) {
+		fail(error, "can't sort by data: no sample has a data address");
+		return advise(error,
+			      "record with --addr, such as: prof -e page-faults --addr -- CMD");
+	}
+	if (run->layout.shape != TALLY_FLAT && !profile->has_stacks) {
+		fail(error, "can't show calls: no stacks were recorded");
+		return advise(error, "record with --stacks auto");
+	}
+	if (run->callee && !choose_functions(profile, run->callee, error))
+		return false;
+	return report_print(stdout, profile, &run->layout) || fail_memory(error);
+}
+
+static int report_run(const struct command *command, char **words)
+{
+	struct report_run run = { .reading.take = report_take, .layout.row_limit = UINT64_MAX };
+	struct error error;
+	int status;
+
+	if (!command_parse(command, words, &run.reading, &status))
+		return reading_finish(&run.reading, status);
+	report_complete_columns(&run.layout);
+	run.layout.json = run.reading.json;
+	run.layout.limit_is_relative = run.callee && !run.limited;
+	if (!run.limited && !run.reading.json)
+		run.layout.percent_limit =
+			run.callee ? DEFAULT_CALLERS_LIMIT : DEFAULT_PERCENT_LIMIT;
+	profile_init(&run.profile, run.layout.keys);
+	status = reading_read_files(&run.reading);
+	if (status == EXIT_DONE && !report_show(&run, &error))
+		status = print_error(&error, EXIT_FAILED);
+	profile_free(&run.profile);
+	return reading_finish(&run.reading, status);
+}
+
+static const struct option_spec report_options[] = {
+	{ 0, "tree", NULL, "show the calls from the top down", report_set_shape },
+	{ 0, "callers", "FUNC", "show the calls that lead to FUNC", report_set_shape },
+	{ 's', "sort", "KEY[,..]", "by comm, pid, tid, cpu, dso, sym, data (sym,dso)",
+	  report_set_sort },
+	{ 0, "percent-limit", "N", "leave out rows with a total under N% (0.5)",
+	  report_set_percent },
+	{ 'n', "rows", "COUNT", "show the first COUNT rows of each table", report_set_rows },
+	{ 0, "stdio", NULL, NULL, report_ignore },
+	{ 0 },
+};
+
+const struct command report_command = {
+	.name = "report",
+	.synopsis = "[options] [FILE..]",
+	.summary = "Show where the time went, in one table or call tree for each event.",
+	.options = { report_options, reading_options, json_options },
+	.operand = reading_add_file,
+	.run = report_run,
+};

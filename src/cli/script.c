@@ -1,0 +1,65 @@
+#include "readers.h"
+
+#include "../view/script.h"
+#include "reading.h"
+
+struct script_run {
+	struct reading reading;
+	bool tasks;
+	uint64_t latest_time;
+};
+
+static bool script_set_tasks(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	((struct script_run *)settings)->tasks = true;
+	return true;
+}
+
+static bool script_take(struct reading *reading, const struct prof_info *info,
+			const struct prof_record *record)
+{
+	struct script_run *run = (struct script_run *)reading;
+	const struct notes notes = { reading_print_note, reading };
+
+	if (record->kind == PROF_START && record->time < run->latest_time) {
+		notes_add(&notes, "recordings are printed one after another, in the order given",
+			  "this recording starts before the previous one ends");
+	} else if (record->kind == PROF_END && fflush(stdout) == 0) {
+		run->latest_time = record->time;
+		reading_note_gaps(reading, info);
+		if (!run->tasks)
+			reading_note_losses(reading, info);
+	} else if (record->kind == PROF_SAMPLE || run->tasks) {
+		if (reading->json)
+			script_print_json(stdout, record);
+		else
+			script_print_text(stdout, info, record);
+	}
+	return true;
+}
+
+static int script_run(const struct command *command, char **words)
+{
+	struct script_run run = { .reading.take = script_take };
+	int status;
+
+	if (command_parse(command, words, &run.reading, &status))
+		status = reading_read_files(&run.reading);
+	return reading_finish(&run.reading, status);
+}
+
+static const struct option_spec script_options[] = {
+	{ 0, "tasks", NULL, "also comm, map, fork, exit, process and loss records",
+	  script_set_tasks },
+	{ 0 },
+};
+
+const struct command script_command = {
+	.name = "script",
+	.synopsis = "[options] [FILE..]",
+	.summary = "Print each sample with its stack, as perf script does.",
+	.options = { script_options, reading_options, json_options },
+	.operand = reading_add_file,
+	.run = script_run,
+};
