@@ -118,6 +118,7 @@
 #include "src/cli/record.c"
 #include "src/cli/check.c"
 
+#include "prof.h"
 #include "src/cli/check.h"
 #include "src/cli/readers.h"
 #include "src/cli/record.h"

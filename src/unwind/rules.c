@@ -5,13 +5,13 @@
 #define CACHED_RULE_BITS 13
 #define CACHED_CALL_BITS 11
 #define INDEXING_SLICES 4 /* of a table that is not ready, before a guess stands in */
-#define GUESS_TRIES 4
+/* A guess can fail by the fault of one sample, so it is tried again at its 1st, 2nd, 4th.. use. */
+#define LAST_RETRY 64
 
 struct rule_cache {
 	struct cached_rule {
 		uint64_t tag;
-		struct rule
-			rule; /* for RULE_NONE, its `cfa_addend` counts the guesses that failed */
+		struct rule rule; /* for RULE_NONE, its `cfa_addend` counts its uses */
 	} rules[1 << CACHED_RULE_BITS];
 	uint64_t calls[1 << CACHED_CALL_BITS]; /* tags of addresses that follow a call */
 };
@@ -164,12 +164,16 @@ struct rule find_rule(struct walk *walk)
 	uint64_t tag = frame_tag(frame);
 	struct cached_rule *cached = cache_slot(walk);
 
-	int failures = cached->tag == tag ? cached->rule.cfa_addend : 0;
+	int16_t uses = 0;
 	bool has_stack = knows(walk, walk->machine->sp);
 
-	/* A guess can fail by the fault of one sample's stack. */
-	if (cached->tag == tag && (cached->rule.kind || !has_stack || failures >= GUESS_TRIES))
-		return cached->rule;
+	if (cached->tag == tag) {
+		if (cached->rule.kind || !has_stack || cached->rule.cfa_addend == LAST_RETRY)
+			return cached->rule;
+		uses = ++cached->rule.cfa_addend;
+		if (uses & (uses - 1))
+			return cached->rule;
+	}
 	if (!open_code(walk, frame, &code))
 		return (struct rule){ .kind = RULE_NONE };
 
@@ -192,7 +196,7 @@ struct rule find_rule(struct walk *walk)
 		rule = check_table(walk, &code, rule);
 	}
 	if (rule.kind == RULE_NONE)
-		rule.cfa_addend = (int16_t)(failures + 1);
+		rule.cfa_addend = uses;
 	if (settled)
 		*cached = (struct cached_rule){ tag, rule };
 	return rule;
