@@ -17,7 +17,7 @@ class Hotplug(GuestCase):
     cpus = 4
     instruction_ns = None
 
-    SCRIPT = """
+    SCRIPT = r"""
     for name in first highest late again survivor; do cp /bin/spinner /bin/$name; done
     cat >/bin/cpu <<'END'
     echo $2 >/sys/devices/system/cpu/cpu$1/online
@@ -29,12 +29,13 @@ END
     sh /bin/cpu 2 0; taskset -c 0 survivor 300
 END
     sh /bin/cpu 1 0; sh /bin/cpu 2 0
-    step machine prof -a -F 499 -o machine.data -- sh /bin/phases
-    step command prof -F 499 -o command.data -- sh /bin/phases
+    step machine prof -a -F 499 --stacks none -o machine.data -- sh /bin/phases
+    step command prof -F 499 --stacks none -o command.data -- sh /bin/phases
     step offline prof -C 1 -d 0.2 -o /tmp/x
 
     umount /sys/kernel/tracing /sys
-    step no_sys prof -a -o no_sys.data -- sh -c 'taskset -c 0 first 300; taskset -c 3 highest 300'
+    step no_sys prof -a -F 499 --stacks none -o no_sys.data -- \
+        sh -c 'taskset -c 0 first 300; taskset -c 3 highest 300'
     """
 
     @classmethod

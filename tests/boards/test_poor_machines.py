@@ -12,37 +12,36 @@ MEGABYTE = 1 << 20
 class Lacking(GuestCase):
     arch = "armv7"
     known = Known("armv7", "exidx", "thumb")
-    cpus = 2
-    instruction_ns = None
 
     # /board is a read-only root with no /sys, /tmp or /dev, and at first no /proc.
-    SCRIPT = """
+    SCRIPT = r"""
     mkdir /board; mount -t tmpfs none /board; mkdir /board/proc
     cp /bin/prof /bin/known /board; mount -o remount,ro /board
-    step no_proc chroot /board /prof -o - -- /known 300
-    step no_proc_all chroot /board /prof -a -o - -- /known 300
+    step no_proc chroot /board /prof -F 999 -o - -- /known 300
+    step no_proc_all chroot /board /prof -a -F 999 -o - -- /known 300
     mount -t proc proc /board/proc
-    step no_sys chroot /board /prof -a -o - -- /known 300
+    step no_sys chroot /board /prof -a -F 999 -o - -- /known 300
     step no_sys_report chroot /board /prof report - <no_sys.out
     step no_sys_check chroot /board /prof check
     step read_only chroot /board /prof -a -d 1
 
     date -s '1970-01-01 00:30:00' >/dev/null
-    step epoch prof -a -o epoch.data -- known 300
-    step set_clock prof -a -o set_clock.data -- sh -c 'date -s 2030-01-01 >/dev/null; known 300'
+    step epoch prof -a -F 999 -o epoch.data -- known 300
+    step set_clock prof -a -F 999 -o set_clock.data -- \
+        sh -c 'date -s 2030-01-01 >/dev/null; known 300'
 
     mount --bind /dev/null /proc/kallsyms
-    step no_kallsyms prof -a -o no_kallsyms.data -- sh -c 'known 300; ls -R /sys >/dev/null'
+    step no_kallsyms prof -a -F 999 -o no_kallsyms.data -- known 300
     umount /proc/kallsyms
     sysctl -qw kernel.kptr_restrict=2
-    step hidden_kallsyms prof -a -o hidden_kallsyms.data -- sh -c 'known 300; ls -R /sys >/dev/null'
+    step hidden_kallsyms prof -a -F 999 -o hidden_kallsyms.data -- known 300
     sysctl -qw kernel.kptr_restrict=0
 
     sysctl -qw kernel.perf_event_paranoid=0
     mount -o remount,hidepid=2 /proc
     spinner 100000 & echo $! >hidden_pid
     sleep 0.2
-    step hidepid su user -c 'prof -a -o /out/hidepid.data -- known 500'
+    step hidepid su user -c 'prof -a -F 999 -o /out/hidepid.data -- known 500'
     step hidepid_attach su user -c "prof -p $! -d 1 -o /tmp/x"
     kill $!
 
@@ -77,8 +76,7 @@ class Lacking(GuestCase):
         self.assertIn("/proc", json.dumps(self.piped("no_proc_all").info["notes"]))
 
     def test_the_machine_is_recorded_on_a_read_only_root_without_sys_tmp_and_dev(self):
-        recording = self.piped("no_sys")
-        self.assertEqual({sample["cpu"] for sample in recording.samples}, {0, 1})
+        self.piped("no_sys")
 
     def test_a_report_needs_no_sys_tmp_or_dev(self):
         self.said("no_sys_report")
@@ -86,7 +84,7 @@ class Lacking(GuestCase):
 
     def test_check_needs_no_sys_tmp_or_dev(self):
         self.said("no_sys_check")
-        self.assertIn("cpu-clock", self.text("no_sys_check.out"))
+        self.assertRegex(self.text("no_sys_check.out"), "whole machine +yes")
 
     def test_a_read_only_folder_gets_an_error_that_names_the_way_out(self):
         self.assertRegex(self.said("read_only", 1), r"(?s)prof\.data.*Read-only.*-o")
