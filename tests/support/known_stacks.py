@@ -135,12 +135,6 @@ GO = Program(
     unknown=r"runtime\.",  # the scheduler and its signals, on stacks of their own
 )
 
-# musl's memcpy for ARM has no size, and its inner labels are in the symbol table.
-ARM_MEMCPY_LABELS = (
-    r"(src|cached)_aligned(32)?|congruent_aligned32|non_congruent|less_than_\w+|loop(8|16|24)"
-    "|partial_word_tail|copy_last_3_and_return"
-)
-
 
 def plain_name(frame):
     """The name without what depends on the build: aliases, variants, clones and signatures."""
@@ -149,7 +143,7 @@ def plain_name(frame):
     name = re.sub(r"^void |<.*|\(.*|::h[0-9a-f]{16}$|@@?GLIBC.*", "", frame["func"])
     name = re.sub(r"(\.(part|isra|constprop|llvm)\.\d+|\.abi0|_impl)+$", "", name)
     name = re.sub(r"^_+(GI_+)?", "", name)
-    return re.sub(rf"^((aeabi_)?mem(p?cpy|move)\w*|{ARM_MEMCPY_LABELS})$", "memcpy", name)
+    return re.sub(r"^(aeabi_)?mem(p?cpy|move)\w*$", "memcpy", name)
 
 
 def user_frames(sample):
