@@ -26,6 +26,7 @@ def mips16(source, *flags):
 
 class Stacks(GuestCase):
     arch = "mipsel"
+    instruction_ns = None  # counting instructions would take minutes
 
     @classmethod
     def job(cls):
