@@ -20,7 +20,15 @@ def gcc():
 
 def mips16(source, *flags):
     source = WORKLOADS / source
-    options = ["-Os", "-static", "-pthread", "-D_GNU_SOURCE", *TARGET.flags.split(), *flags]
+    options = [
+        "-Os",
+        "-static",
+        "-pthread",
+        "-D_GNU_SOURCE",
+        "-mips16",
+        "-minterlink-mips16",
+        *flags,
+    ]
     return made(source, source.stem, [gcc(), *options, source, "-o", source.stem])
 
 
@@ -36,7 +44,7 @@ class Stacks(GuestCase):
             "signals16": mips16("mips_signals.c", *NO_TABLES),
             "signals32": cross_build("mipsel", "mips_signals.c", "-g0", *NO_TABLES),
         }
-        steps = [f"step {name} prof -F 999 -o {name}.data -- {name} 500\n" for name in programs]
+        steps = [f"step {name} prof -F 999 -o {name}.data -- {name} 1500\n" for name in programs]
         return "".join(steps), {f"/bin/{name}": path for name, path in programs.items()}
 
     def check_known(self, name, target):
