@@ -107,10 +107,10 @@ def note_figure(text):
 class GuestCase(Case):
     """The tests of a subclass look at what one boot left, which is also kept in $BUILD/boards."""
 
-    arch = None
+    arch: str
     cpus = 1
     memory_mb = 256
-    instruction_ns = 4  # for one CPU only: with more, set it to None
+    instruction_ns: int | None = 4  # for one CPU only: with more, set it to None
     kernel_args = ""
 
     @classmethod

@@ -77,7 +77,7 @@ class Pmu(GuestCase):
 
     arch = "aarch64"
     instruction_ns = 2
-    CROWD = ("cycles", "cycles:u", "instructions", "instructions:u")
+    CROWD: tuple[str, ...] = ("cycles", "cycles:u", "instructions", "instructions:u")
     CROWD += ("r8", "r8:u", "r11", "r11:u", "r08", "r011")  # the same two, by their numbers
 
     @classmethod

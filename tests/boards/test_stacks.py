@@ -29,7 +29,7 @@ def arm_builds(arch, code):
 class Stacks:
     """`runs` maps each release binary that the guest can run to the workloads that it records."""
 
-    runs = None
+    runs: dict
 
     def __init_subclass__(cls):
         super().__init_subclass__()

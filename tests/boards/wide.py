@@ -2,6 +2,7 @@
 
 import collections
 import re
+from pathlib import Path
 
 from boards.board import cross_build, note_figure
 from support import guest, known_stacks
@@ -17,7 +18,7 @@ class WideCases:
     """A subclass gives `go_arch`, and may add to programs()."""
 
     cpus = 1
-    start_file = None
+    start_file: Path | None = None
 
     @classmethod
     def glibc(cls):

@@ -54,7 +54,8 @@ class AgainstPerf(Case):
         samples = Recording(self, self.scratch / "prof.data").samples
         leaves = [(sample["comm"], sample["stack"][0]) for sample in samples]
         ours = [
-            Hit(comm, module(leaf["dso"]), leaf.get("symbol", leaf["func"])) for comm, leaf in leaves
+            Hit(comm, module(leaf["dso"]), leaf.get("symbol", leaf["func"]))
+            for comm, leaf in leaves
         ]
         return self.read_perf(), ours
 

@@ -49,7 +49,11 @@ class Decoder(Case):
             # objdump shows a wait and the x87 instruction after it as one.
             if code.startswith(("9b", "00 00", "e8 00 00 00 00")):
                 continue
-            if (int(size), flow, true_target and target) != (len(code.split()), true_flow, true_target):
+            if (int(size), flow, true_target and target) != (
+                len(code.split()),
+                true_flow,
+                true_target,
+            ):
                 wrong.append(f"{address}: {code} ({text}) decoded as {line}")
         self.assertEqual(wrong[:5], [], f"{len(wrong)} of {len(listed)}")
 
