@@ -53,7 +53,7 @@ static void decode_user_state(struct cursor *body, const struct platform *platfo
 	uint64_t copied = sample->stack_room ? cursor_u64(body) : 0;
 
 	sample->stack_size = (size_t)LESSER(copied, sample->stack_room);
-	if (abi == NO_ABI || !layout->machine || body->failed)
+	if (!sample->registers || !layout->machine || body->failed)
 		return;
 	sample->layout = layout;
 	for (size_t i = 0; i < layout->count; i++)

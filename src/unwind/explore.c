@@ -387,8 +387,8 @@ enum quest_end explore(struct explorer *explorer, struct quest *quest)
 	explorer->path_count = 0;
 	quest->budget = LESSER(quest->budget, VISITED_SLOTS / 4 * 3);
 	memset(explorer->visited, 0, sizeof(explorer->visited));
-	for (uint8_t i = 0; i < REGISTER_COUNT; i++)
-		path.registers[i].base = i;
+	for (unsigned i = 0; i < REGISTER_COUNT; i++)
+		path.registers[i].base = (uint8_t)i;
 	if (quest->after_call)
 		pass_call(explorer->machine, &path);
 
