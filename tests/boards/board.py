@@ -69,8 +69,9 @@ class Known:
 
 def name_frames(samples, dso, binary):
     """Names a stripped program's frames from the symbols of its unstripped twin."""
-    listing = subprocess.check_output(["llvm-nm", "--numeric-sort", binary], text=True)
-    symbols = [(int(a, 16), n) for a, n in re.findall(r"(?m)^(\w+) [tTW] (\w.*)", listing)]
+    listing = subprocess.check_output(["llvm-nm", "-n", "--format=sysv", binary], text=True)
+    functions = re.findall(r"(?m)^(\w\S*) *\|(\w+)\| +(?:[TW] |t +\| +FUNC)", listing)
+    symbols = [(int(address, 16), name) for name, address in functions]
     for sample in samples:
         for depth, frame in enumerate(user_frames(sample)[::-1]):
             if frame["dso"] == dso:
