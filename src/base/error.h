@@ -6,7 +6,7 @@
 
 struct error {
 	char cause[512];
-	char remedy[256]; /* may be empty */
+	char remedy[384]; /* may be empty */
 };
 
 /* These return false, so that a caller can return their result. fail() clears the remedy. */

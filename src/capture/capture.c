@@ -88,6 +88,19 @@ static void probe_cpus(const struct capture *capture, struct cpus *cpus)
 	}
 }
 
+/* For a CPU that no list shows as online. Only an event of the whole machine can tell. */
+static bool may_be_online(const struct capture *capture, uint32_t cpu)
+{
+	int fd = pmu_open(features_idle_attr(capture->features), WHOLE_MACHINE, (int)cpu);
+	bool offline = fd == -ENODEV;
+
+	if (fd < 0 && !offline)
+		notes_add(capture->notes, "mount /sys, which tells",
+			  "CPU %" PRIu32 " may be offline, and then gives no samples", cpu);
+	sys_close(&fd);
+	return !offline;
+}
+
 static bool add_stations(struct capture *capture, bool whole_machine, struct error *error)
 {
 	struct cpus online, *chosen = &capture->options->cpus;
@@ -102,7 +115,8 @@ static bool add_stations(struct capture *capture, bool whole_machine, struct err
 	if (capture->all_cpus)
 		*chosen = watched;
 	for (uint32_t cpu = 0; cpu < PROF_MAX_CPUS; cpu++) {
-		if (cpus_has(chosen, cpu) && !cpus_has(&watched, cpu)) {
+		if (!capture->all_cpus && cpus_has(chosen, cpu) && !cpus_has(&online, cpu) &&
+		    (listed || !cpus_has(&watched, cpu) || !may_be_online(capture, cpu))) {
 			fail(error, "CPU %" PRIu32 " is not online", cpu);
 			return advise(error, "give -C some of /sys/devices/system/cpu/online");
 		}
@@ -217,10 +231,10 @@ bool capture_open(struct capture *capture, struct capture_options *options, bool
 		if (event_needs_pmu(&options->events[i]) && !pmu_settle(capture, i, error))
 			return false;
 	}
-	if (kernel_left_out)
-		notes_add(notes, "to see it, run as root, or: sysctl kernel.perf_event_paranoid=1",
-			  "time in the kernel is left out: kernel.perf_event_paranoid is %ld",
-			  paranoid_level());
+	if (kernel_left_out) {
+		explain_denial("time in the kernel is left out", 1, &note);
+		notes->take(notes->context, &note);
+	}
 	return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "../base/parse.h"
 #include "../base/sys.h"
+#include "features.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -175,10 +176,10 @@ bool event_resolve(struct event *event, bool *misspelled, struct error *error)
 	}
 	fail(error, "can't look up the tracepoint %s: tracefs is not mounted or not readable",
 	     event->name);
-	return advise(
-		error,
-		"run as root, after: mount -t tracefs nodev /sys/kernel/tracing; the kernel "
-		"needs CONFIG_FTRACE=y and CONFIG_ENABLE_DEFAULT_TRACERS=y (OpenWrt: CONFIG_KERNEL_ for CONFIG_)");
+	return advise_kernel_option(
+		error, "run as root, after: mount -t tracefs nodev /sys/kernel/tracing; or ",
+		"CONFIG_FTRACE=y CONFIG_ENABLE_DEFAULT_TRACERS=y",
+		"CONFIG_KERNEL_FTRACE=y CONFIG_KERNEL_ENABLE_DEFAULT_TRACERS=y");
 }
 
 /* For its clocks the kernel turns a frequency into a period, once. */

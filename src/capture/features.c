@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define UNKNOWN_LEVEL (-2)
+
 struct abi_attr features_idle_attr(unsigned features)
 {
 	return (struct abi_attr){
@@ -95,13 +97,14 @@ bool features_explain_missing(unsigned features, struct error *note)
 	return true;
 }
 
-bool advise_kernel_option(struct error *error, const char *option)
+bool advise_kernel_option(struct error *error, const char *lead, const char *options,
+			  const char *in_openwrt)
 {
 	return advise(
 		error,
-		"build the kernel with CONFIG_%s=y (OpenWrt: CONFIG_KERNEL_%s=y; Buildroot: in "
+		"%sbuild the kernel with %s (OpenWrt: %s; Buildroot: in "
 		"BR2_LINUX_KERNEL_CONFIG_FRAGMENT_FILES; Yocto: in a .cfg in the kernel's SRC_URI)",
-		option, option);
+		lead, options, in_openwrt);
 }
 
 bool explain_silence(const struct event *event, struct error *error)
@@ -115,29 +118,57 @@ bool explain_silence(const struct event *event, struct error *error)
 		"the PMUs of some boards and virtual machines never interrupt; use -e cpu-clock");
 }
 
-long paranoid_level(void)
+static long paranoid_level(void)
 {
-	return sys_read_number("/proc/sys/kernel/perf_event_paranoid", -2);
+	return sys_read_number("/proc/sys/kernel/perf_event_paranoid", UNKNOWN_LEVEL);
+}
+
+static bool explain_policy(const char *what, struct error *error)
+{
+	fail(error, "%s: permission denied by a container or a security policy", what);
+	return advise(error, "allow perf_event_open, as with: docker run --cap-add PERFMON "
+			     "--cap-add SYS_PTRACE (SYS_ADMIN before Linux 5.8)");
+}
+
+bool explain_denial(const char *what, long needed, struct error *error)
+{
+	long level = paranoid_level();
+	const char *who = "run as root or with CAP_PERFMON";
+
+	if (level == UNKNOWN_LEVEL)
+		fail(error, "%s: permission denied, and kernel.perf_event_paranoid can't be read",
+		     what);
+	else if (level > needed)
+		fail(error, "%s: %skernel.perf_event_paranoid is %ld", what,
+		     geteuid() ? "" : "root is confined here, and ", level);
+	else
+		return explain_policy(what, error);
+	if (geteuid() == 0)
+		who = "run as the host's root, as with: docker run --cap-add PERFMON "
+		      "--cap-add SYS_PTRACE (SYS_ADMIN before Linux 5.8)";
+	else if (level > 2) /* a patch of distributions, which CAP_PERFMON may not satisfy */
+		who = "run as root (CAP_PERFMON may not do at this level)";
+	return advise(error, "%s, or: sysctl kernel.perf_event_paranoid=%ld%s", who, needed,
+		      needed ? "" : ", or profile your own command: prof -- CMD");
 }
 
 static bool explain_refusal(const struct event *event, int32_t tid, int code, struct error *error)
 {
 	long level = paranoid_level();
 	long needed = tid < 0 ? 0 : event->kernel || event->type == ABI_TRACEPOINT ? 1 : 2;
-	const char *what = tid < 0 ? "the whole machine" : event->name;
+	char what[sizeof(event->name) + 32];
 
-	if (code != ENOSYS && geteuid() != 0 && level > needed) {
-		fail(error, "can't record %s: kernel.perf_event_paranoid is %ld", what, level);
-		return advise(error, "run as root, or: sysctl kernel.perf_event_paranoid=%ld%s",
-			      needed, tid < 0 ? ", or profile your own command: prof -- CMD" : "");
-	}
-	if (geteuid() != 0 && tid > 0) {
+	snprintf(what, sizeof(what), "can't record %s",
+		 tid < 0 ? "the whole machine" : event->name);
+	if (code == ENOSYS)
+		return explain_policy(what, error);
+	/* Before any task is tried, the probe has shown that the level is at most 2. */
+	if (geteuid() != 0 && tid > 0 && tid != getpid() &&
+	    (level == UNKNOWN_LEVEL ? 2 : level) <= needed) {
 		fail(error, "can't record task %" PRId32 ": permission denied", tid);
 		return advise(error, "run as root, or as the user who owns it");
 	}
-	fail(error, "can't record %s: permission denied by a container or a security policy", what);
-	return advise(error, "allow perf_event_open, as with: docker run --cap-add PERFMON "
-			     "--cap-add SYS_PTRACE (SYS_ADMIN before Linux 5.8)");
+	return explain_denial(what, needed, error);
 }
 
 bool explain_open_failure(const struct event *event, int32_t tid, int result, struct error *error)
@@ -145,11 +176,13 @@ bool explain_open_failure(const struct event *event, int32_t tid, int result, st
 	int code = -result;
 
 	/* A kernel that has this sysctl has the system call, which a filter then hides. */
-	if (code == EACCES || code == EPERM || (code == ENOSYS && paranoid_level() != -2))
+	if (code == EACCES || code == EPERM ||
+	    (code == ENOSYS && paranoid_level() != UNKNOWN_LEVEL))
 		return explain_refusal(event, tid, code, error);
 	if (code == ENOSYS) {
 		fail(error, "this kernel has no perf events");
-		return advise_kernel_option(error, "PERF_EVENTS");
+		return advise_kernel_option(error, "", "CONFIG_PERF_EVENTS=y",
+					    "CONFIG_KERNEL_PERF_EVENTS=y");
 	}
 	if (code == ESRCH) {
 		fail(error, "task %" PRId32 " has ended", tid);
@@ -169,8 +202,10 @@ bool explain_open_failure(const struct event *event, int32_t tid, int result, st
 	else
 		fail(error, "can't record %s: %s", event->name, strerror(code));
 	if (event_needs_pmu(event) && code == ENOENT)
-		return advise(error, "use -e cpu-clock, which needs no PMU; a board's needs "
-				     "CONFIG_HW_PERF_EVENTS=y and a node in the device tree");
+		return advise_kernel_option(
+			error,
+			"use -e cpu-clock, which needs no PMU; or give a board's PMU its node in the device tree, and ",
+			"CONFIG_HW_PERF_EVENTS=y", "CONFIG_KERNEL_PERF_EVENTS=y");
 	return advise(error, event_is_clock(event) ? "try a lower rate (-F), or --stacks none"
 						   : "use -e cpu-clock, which needs no PMU");
 }

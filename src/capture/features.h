@@ -30,9 +30,10 @@ unsigned features_most_precise(struct abi_attr attr);
 bool explain_open_failure(const struct event *event, int32_t tid, int result, struct error *error);
 /* For an event that opens and gives no sample. Returns false. */
 bool explain_silence(const struct event *event, struct error *error);
-/* The remedy for a kernel that lacks CONFIG_`option`. Returns false. */
-bool advise_kernel_option(struct error *error, const char *option);
-/* The setting of kernel.perf_event_paranoid, or -2 if it can't be read. */
-long paranoid_level(void);
+/* The remedy `lead`, followed by how to build a kernel with `options`. Returns false. */
+bool advise_kernel_option(struct error *error, const char *lead, const char *options,
+			  const char *in_openwrt);
+/* Why `what` happens, which kernel.perf_event_paranoid at `needed` would prevent. Returns false. */
+bool explain_denial(const char *what, long needed, struct error *error);
 
 #endif

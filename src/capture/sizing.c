@@ -52,7 +52,7 @@ static uint64_t default_frequency(const struct capture_options *options, bool wh
 
 long sizing_most_frequency(void)
 {
-	return sys_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
+	return sys_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0);
 }
 
 static uint64_t choose_frequency(const struct capture_options *options, bool whole_machine,

@@ -8,7 +8,7 @@
 #define LEAST_RING_SIZE \
 	GREATER(8 * KIB, (size_t)getpagesize()) /* a record with the longest path fits */
 
-/* The highest rate that the kernel allows at present. */
+/* The highest rate that the kernel allows at present, or 0 if that can't be read. */
 long sizing_most_frequency(void);
 /* Gives each event its frequency or its period. */
 void sizing_choose_rates(struct capture_options *options, bool whole_machine,

@@ -5,6 +5,7 @@
 #include "../base/sys.h"
 #include "../capture/proc.h"
 #include "../capture/sizing.h"
+#include "../modules/kernel.h"
 #include "../record/resources.h"
 #include "../view/print.h"
 
@@ -108,25 +109,27 @@ static bool has_kernel_names(struct error *error)
 	for (int i = 0; !address && i < KALLSYMS_LINES_TRIED && (line = lines_next(&lines)); i++)
 		take_hex(&line, &address);
 	lines_close(&lines);
-	if (address)
-		return true;
-	if (opened) {
-		fail(error, "/proc/kallsyms hides its addresses");
-		return advise(error,
-			      "run as root (CAP_SYSLOG), after: sysctl kernel.kptr_restrict=0");
-	}
-	fail(error, "/proc/kallsyms can't be read");
-	return proc_is_ours() ? advise_kernel_option(error, "KALLSYMS")
-			      : advise(error, "run: mount -t proc proc /proc");
+	return address || kernel_explain_no_names(opened, error);
 }
 
 static bool has_full_rate(struct error *error)
 {
 	long allowed = sizing_most_frequency();
+	struct abi_attr attr = features_idle_attr(0);
 
-	fail(error, "up to %ld Hz", allowed);
+	attr.disabled = attr.freq = 1;
+	attr.period = DEFAULT_FREQUENCY;
+	int fd = allowed ? -1 : sys_perf_event_open(&attr, 0, -1);
+	bool ok = allowed >= DEFAULT_FREQUENCY || fd >= 0;
+
+	sys_close(&fd);
+	if (allowed)
+		fail(error, "up to %ld Hz", allowed);
+	else
+		fail(error, "%s %d Hz; the limit can't be read", ok ? "at least" : "under",
+		     DEFAULT_FREQUENCY);
 	advise(error, "to go higher: sysctl kernel.perf_event_max_sample_rate=HZ");
-	return allowed >= DEFAULT_FREQUENCY;
+	return ok;
 }
 
 /* Maps the rings that a recording with stacks would want. */

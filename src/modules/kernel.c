@@ -2,6 +2,7 @@
 
 #include "../base/parse.h"
 #include "../base/sys.h"
+#include "../capture/features.h"
 #include "bpf.h"
 
 #include <stdio.h>
@@ -176,18 +177,26 @@ struct module *kernel_module_at(struct kernel *kernel, uint64_t address, uint64_
 	return map && time >= map->module->since ? map->module : kernel->proper;
 }
 
+bool kernel_explain_no_names(bool hidden, struct error *error)
+{
+	char version[8];
+
+	fail(error, "/proc/kallsyms %s", hidden ? "hides its addresses" : "can't be read");
+	if (hidden)
+		return advise(error,
+			      "run as root (CAP_SYSLOG), after: sysctl kernel.kptr_restrict=0");
+	if (sys_read_file("/proc/version", version, sizeof(version)) < 0)
+		return advise(error,
+			      "mount all of /proc (no subset=pid): mount -t proc proc /proc");
+	return advise_kernel_option(error, "", "CONFIG_KALLSYMS=y", "CONFIG_KERNEL_KALLSYMS=y");
+}
+
 static void note_no_kernel_names(const struct kernel *kernel)
 {
-	const struct notes *notes = kernel->modules->notes;
+	struct error why;
 
-	if (kernel->kallsyms.hidden)
-		notes_add(notes, "run as root (CAP_SYSLOG), after: sysctl kernel.kptr_restrict=0",
-			  "kernel frames have no names: /proc/kallsyms hides its addresses "
-			  "(kernel.kptr_restrict is %ld)",
-			  sys_read_number("/proc/sys/kernel/kptr_restrict", 0));
-	else
-		notes_add(notes, "mount /proc, or build the kernel with CONFIG_KALLSYMS=y",
-			  "kernel frames have no names: /proc/kallsyms can't be read");
+	kernel_explain_no_names(kernel->kallsyms.hidden, &why);
+	notes_add(kernel->modules->notes, why.remedy, "kernel frames have no names: %s", why.cause);
 }
 
 bool kernel_symbols_ready(struct kernel *kernel)

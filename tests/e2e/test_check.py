@@ -4,7 +4,7 @@ import errno
 import json
 
 from seam import SeamCase
-from support.harness import limited, may_record, need_recording, paranoia, unprivileged
+from support.harness import limited, may_record, need, need_recording, paranoia, unprivileged
 
 
 def by_name(text):
@@ -53,6 +53,38 @@ class Check(SeamCase):
         self.fake("proc/sys/kernel/perf_event_paranoid", 1)
         rows = self.check_on(f"errno={errno.EPERM}", status=1)
         self.assert_gap(rows["perf events"], "--cap-add PERFMON")
+
+    def test_a_level_that_is_too_high_is_named_to_root_as_well(self):
+        self.fake("proc/sys/kernel/perf_event_paranoid", 3)
+        rows = self.check_on(f"errno={errno.EACCES}", status=1)
+        self.assert_gap(rows["perf events"], "is 3", "perf_event_paranoid=2", "PERFMON")
+
+    def without_proc(self, options, *arguments):
+        """Runs prof as an ordinary user, after: mount OPTIONS none /proc."""
+        need(paranoia() == 2, "needs kernel.perf_event_paranoid = 2")
+        user = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+        script = f'mount {options} none /proc && exec {user} "$@"'
+        under = ["unshare", "-m", "sh", "-c", script, "-"]
+        need(self.execute(*under, "true", status=None).returncode == 0, "needs to mount /proc")
+        return self.prof(*arguments, under=under)
+
+    def test_without_proc_sys_nothing_is_made_up(self):
+        for options in "-t tmpfs", "-t proc -o subset=pid":
+            rows = by_name(self.without_proc(options, "check", "--json").stdout)
+            for name, level in ("kernel samples", 1), ("whole machine", 0):
+                self.assert_gap(rows[name], "can't be read", "CAP_PERFMON", f"paranoid={level}")
+            self.assertEqual(rows["sample rate"]["detail"][:15], "at least 999 Hz")
+            self.assert_gap(rows["kernel names"], "mount -t proc")
+            said = self.without_proc(options, "-o", "/dev/null", "--", "true").stderr
+            self.assertRegex(said, "kernel is left out: .*paranoid can't be read")
+
+    def test_remedies_that_need_a_new_kernel_name_the_build_systems(self):
+        rows = self.check_on("")
+        self.assert_gap(rows["hardware events"], "CONFIG_KERNEL_PERF_EVENTS=y", "SRC_URI)")
+        rows = by_name(self.prof("check", "--json", status=None, **unprivileged()).stdout)
+        row = rows.get("tracepoints", {"detail": ""})
+        need("tracefs" in row["detail"], "needs a user who can record, but can't read tracefs")
+        self.assert_gap(row, "CONFIG_KERNEL_ENABLE_DEFAULT_TRACERS=y", "BR2_LINUX", "SRC_URI)")
 
     def test_an_old_kernel(self):
         rows = self.check_on("no_user_stack no_clockid")

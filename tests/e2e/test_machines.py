@@ -112,6 +112,17 @@ class Cpus(TwoCpus):
     def test_a_command_is_sampled_on_a_cpu_that_was_offline_at_the_start(self):
         self.assert_sampled_on(self.record_on("cpus=6", "--", *self.on_both()), {0, 5})
 
+    def test_choosing_an_offline_cpu_is_an_error(self):
+        said = self.record_on("cpus=6", "-C", 5, "--", "true", status=1).stderr
+        self.assertIn("CPU 5 is not online", said)
+        need_whole_machine()
+        (self.scratch / "root" / CPU_FOLDER / "online").unlink()
+        self.fake("proc/stat", "cpu0 0")
+        pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, {0})}
+        for target in ("-d", 0.1), ("--", "true"):
+            said = self.record_on("cpus=6 hide=/sys", "-C", 5, *target, status=1, **pinned).stderr
+            self.assertIn("CPU 5 is not online", said)
+
     def test_the_machine_is_sampled_on_a_cpu_that_comes_later(self):
         need_whole_machine()
         self.busy()
