@@ -9,17 +9,35 @@
 #define PATIENCE_WITH_CHILD (3 * SECOND)
 #define PATIENCE_WITH_OUTPUT 2 /* seconds, after a signal that comes while the file is finished */
 
-static volatile sig_atomic_t stop_signal, stop_came_from_terminal, finishing;
+static volatile sig_atomic_t stop_signal, stop_came_from_terminal, last_progress;
+static struct output *volatile finishing;
 
-static void on_stalled_output(int signal)
+static void watch_output(void)
+{
+	last_progress = output_progress(finishing);
+	alarm(PATIENCE_WITH_OUTPUT);
+}
+
+/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): output.h allows these calls */
+static void on_alarm(int signal)
 {
 	static const char text[] = "prof: the output is stalled, so the recording is cut short\n"
 				   "      what was written can be read\n";
 
 	(void)signal;
-	(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
+	if (!finishing)
+		return;
+	if (output_progress(finishing) != last_progress) {
+		watch_output();
+		return;
+	}
+	output_restore_terminal(finishing);
+	/* It may be the very terminal that is stalled. */
+	if (poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, 0) > 0)
+		(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
 	_exit(EXIT_FAILED);
 }
+/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
@@ -27,7 +45,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 	if (signal == SIGCHLD)
 		return;
 	if (finishing)
-		alarm(PATIENCE_WITH_OUTPUT);
+		watch_output();
 	stop_signal = signal;
 	stop_came_from_terminal = info->si_code == SI_KERNEL;
 }
@@ -68,12 +86,12 @@ static void signal_command(struct child *child)
 
 static bool finish_file(struct recorder *recorder, const sigset_t *blocked, struct error *error)
 {
-	signal(SIGALRM, on_stalled_output);
-	finishing = true;
+	signal(SIGALRM, on_alarm);
+	finishing = &recorder->output;
 	sigprocmask(SIG_SETMASK, blocked, NULL);
 	bool finished = recorder_finish(recorder, error);
 
-	finishing = false;
+	finishing = NULL;
 	alarm(0);
 	return finished;
 }

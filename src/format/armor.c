@@ -74,13 +74,15 @@ static size_t armor_end_line(struct armor_scanner *scanner, uint8_t *data)
 
 	scanner->tries--;
 	for (size_t split = 0; !armor_join(scanner, split, bytes); split++)
-		if (split == ARMOR_DIGITS || scanner->count == ARMOR_DIGITS)
+		if (split == ARMOR_DIGITS || scanner->count == ARMOR_DIGITS || scanner->bare)
 			return 0;
 	uint32_t serial = armor_word(bytes + ARMOR_SERIAL_AT);
 
 	scanner->tries = 0;
-	if (scanner->saw_line && scanner->serial - serial < ARMOR_REPEAT_REACH)
+	if (scanner->saw_line && scanner->serial - serial < ARMOR_REPEAT_REACH) {
+		scanner->saw_repeat = true;
 		return 0;
+	}
 	scanner->saw_line = true;
 	scanner->serial = serial;
 	memcpy(data, bytes + ARMOR_DATA_AT, ARMOR_DATA_SIZE);
@@ -106,7 +108,9 @@ size_t armor_scan(struct armor_scanner *scanner, uint8_t byte, uint8_t data[ARMO
 	/* Without its zeros, UTF-16 is ASCII. */
 	if (!byte || armor_is_escaped(scanner, byte))
 		return 0;
-	if (byte == '{' && scanner->previous == '#') {
+	/* A message may stand after the "#". Such a line has had its one split. */
+	if (byte == '{' && (scanner->previous == '#' || !scanner->tries || scanner->bare)) {
+		scanner->bare = scanner->previous != '#';
 		scanner->count = 0;
 		scanner->tries = ARMOR_TRIES;
 	}

@@ -17,7 +17,8 @@ void armor_print(uint32_t serial, const uint8_t *data, size_t size, char line[AR
 struct armor_scanner {
 	uint8_t previous, escape;
 	uint8_t tries; /* closing braces that may yet end the open line */
-	bool saw_line;
+	bool bare;     /* its brace had no "#" right before it */
+	bool saw_line, saw_repeat;
 	uint32_t serial;				 /* of the last line */
 	size_t count;					 /* digits since the line opened */
 	uint8_t first[ARMOR_DIGITS], last[ARMOR_DIGITS]; /* of those; the second is a ring */

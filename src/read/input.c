@@ -240,6 +240,12 @@ static bool input_refuse(struct input *input, const char *what, const char *reme
 	return advise(input->error, "%s", remedy);
 }
 
+const char *input_copy_again(const struct input *input)
+{
+	return input->armor.saw_line ? "print it again into a new log, or record again"
+				     : "copy the recording again, from its start, or record again";
+}
+
 bool input_next(struct input *input, struct block_frame *frame, struct cursor *payload)
 {
 	while (input->skipped < (input->saw_block ? NEXT_BLOCK_WITHIN : FIRST_BLOCK_WITHIN)) {
@@ -272,7 +278,7 @@ bool input_next(struct input *input, struct block_frame *frame, struct cursor *p
 		return input_refuse(input, "is empty", "record again: prof -a -d 10");
 	if (input->saw_frame)
 		return input_refuse(input, "is cut or damaged in its first block",
-				    "copy the recording again, or record again");
+				    input_copy_again(input));
 	return input_refuse(input, "is not a recording of prof", "make one with: prof -a -d 10");
 }
 

@@ -47,6 +47,8 @@ struct input {
 bool input_open(struct input *input, const char *path, struct error *error);
 /* The payload is valid until the next call. False at the end, and when `failed` is set. */
 bool input_next(struct input *input, struct block_frame *frame, struct cursor *payload);
+/* The remedy for a copy whose start is missing or damaged. */
+const char *input_copy_again(const struct input *input);
 void input_close(struct input *input);
 
 #endif

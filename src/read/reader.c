@@ -5,6 +5,7 @@
  * not at its tail, so that blocks which belong to no head are counted in the recording before them.
  * A block that breaks the format's rules counts as damaged, like one with a wrong CRC.
  */
+#include "../base/table.h"
 #include "heading.h"
 #include "input.h"
 #include "objects.h"
@@ -26,7 +27,10 @@ struct prof_reader {
 	struct heading heading;
 	bool started, in_recording;
 	uint64_t next_sequence;
-	uint64_t strays; /* blocks of no use since the last good one */
+	uint64_t strays;    /* blocks of no use since the last good one */
+	struct table begun; /* the ids of the recordings so far */
+	bool saw_repeat;    /* and has not yet said so */
+	bool in_copy;	    /* the last head was of one of those */
 
 	struct objects objects;
 	uint32_t file_epoch, epoch;
@@ -271,6 +275,23 @@ static void reader_take_block(struct prof_reader *reader)
 		reader_fail_memory(reader);
 }
 
+/* Whether the block belongs to a second copy. One that goes beyond a cut first copy is of use. */
+static bool reader_is_repeat(struct prof_reader *reader)
+{
+	const struct block_frame *frame = &reader->frame;
+	bool known = table_find(&reader->begun, &frame->recording_id);
+
+	if (strcmp(frame->kind, "head") == 0) {
+		reader->in_copy = known;
+		if (!table_put(&reader->begun, &frame->recording_id, NULL))
+			reader_fail_memory(reader);
+		return known;
+	}
+	return reader->in_copy && known &&
+	       (frame->recording_id != reader->heading.info.recording_id ||
+		frame->sequence < reader->next_sequence);
+}
+
 static bool reader_emit_start(struct prof_reader *reader)
 {
 	struct prof_info *info = &reader->heading.info;
@@ -301,10 +322,20 @@ static bool reader_emit_end(struct prof_reader *reader)
 		reader->input.failed = true;
 		fail(&reader->error, "%s lacks its first block, which names the events",
 		     reader->input.name);
-		return advise(&reader->error, "copy the recording again, from its start");
+		return advise(&reader->error, "%s", input_copy_again(&reader->input));
 	}
 	if (!reader->in_recording)
 		return false;
+	if (reader->saw_repeat || reader->input.armor.saw_repeat) {
+		reader->saw_repeat = reader->input.armor.saw_repeat = false;
+		if (!heading_add_note(
+			    &reader->heading,
+			    "the file repeats a recording, or lines of one; only the first copy counts",
+			    "if that one has gaps, print it again into a new log")) {
+			reader_fail_memory(reader);
+			return false;
+		}
+	}
 	info->damaged_blocks += GREATER(reader->strays, reader->input.saw_junk && !info->complete);
 	reader->strays = 0;
 	reader->in_recording = false;
@@ -323,6 +354,10 @@ static bool reader_emit(struct prof_reader *reader)
 						    : reader_emit_start(reader);
 		if (!input_next(&reader->input, &reader->frame, &reader->payload))
 			return reader_emit_end(reader);
+		if (reader_is_repeat(reader)) {
+			reader->saw_repeat = true;
+			continue;
+		}
 		reader->head_waits = strcmp(reader->frame.kind, "head") == 0;
 		if (!reader->head_waits)
 			reader_take_block(reader);
@@ -341,6 +376,8 @@ struct prof_reader *prof_open(const char *path)
 		mem_free(reader);
 		return NULL;
 	}
+	reader->begun =
+		(struct table){ .entry_size = sizeof(uint64_t), .key_size = sizeof(uint64_t) };
 	input_open(&reader->input, reader->path, &reader->error);
 	return reader;
 }
@@ -387,6 +424,7 @@ void prof_close(struct prof_reader *reader)
 	heading_free(&reader->heading);
 	objects_free(&reader->objects);
 	vec_free(&reader->cpus);
+	table_free(&reader->begun);
 	mem_free(reader->path);
 	mem_free(reader);
 }

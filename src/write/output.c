@@ -3,8 +3,9 @@
 #include "../base/sys.h"
 #include "../format/armor.h"
 
-#include <signal.h>
+#include <limits.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
@@ -66,6 +67,23 @@ void block_free(struct block *block)
 	mem_free(block);
 }
 
+static int write_counted(struct output *output, const void *data, size_t size)
+{
+	output->writes = (output->writes + 1) & SHRT_MAX;
+	return sys_write(output->fd, data, size);
+}
+
+/* A pipe takes it in pieces, so that a slow reader can be told from a stalled one. */
+static int write_binary(struct output *output, const uint8_t *data, size_t size)
+{
+	size_t piece = lseek(output->fd, 0, SEEK_CUR) < 0 ? PIPE_BUF : size;
+	int result = 0;
+
+	for (size_t at = 0; at < size && !result; at += piece)
+		result = write_counted(output, data + at, LESSER(size - at, piece));
+	return result;
+}
+
 /* A line is one write, which terminals and pipes keep whole among those of other writers. */
 static int write_armored(struct output *output, const uint8_t *data, size_t size, uint64_t *written)
 {
@@ -75,7 +93,7 @@ static int write_armored(struct output *output, const uint8_t *data, size_t size
 	for (size_t at = 0; at < size && !result; at += ARMOR_DATA_SIZE) {
 		armor_print(output->line_serial++, data + at, LESSER(size - at, ARMOR_DATA_SIZE),
 			    line);
-		result = sys_write(output->fd, line, sizeof(line));
+		result = write_counted(output, line, sizeof(line));
 		*written += sizeof(line);
 	}
 	return result;
@@ -105,7 +123,7 @@ static int write_member(struct output *output, const struct block *block, uint64
 			continue;
 		size_t size = sizeof(buffer) - deflater->avail_out;
 		int result = output->armored ? write_armored(output, buffer, size, written)
-					     : sys_write(output->fd, buffer, size);
+					     : write_binary(output, buffer, size);
 
 		if (result < 0)
 			return -result;
@@ -173,6 +191,22 @@ static bool keep_terminal_output(int fd, bool keep)
 	return tcsetattr(fd, TCSANOW, &modes) == 0;
 }
 
+void output_restore_terminal(const struct output *output)
+{
+	if (output->keeps_terminal)
+		keep_terminal_output(output->fd, false);
+}
+
+/* A slow serial port wakes its writer only when its queue is nearly empty. */
+int output_progress(const struct output *output)
+{
+	int unsent = 0, saved = errno;
+
+	ioctl(output->fd, TIOCOUTQ, &unsent);
+	errno = saved;
+	return output->writes << 16 ^ unsent;
+}
+
 bool output_start(struct output *output, struct error *error)
 {
 	sigset_t all, before;
@@ -233,8 +267,7 @@ bool output_close(struct output *output, struct error *error)
 	} else if (output->created) {
 		unlink(output->path);
 	}
-	if (output->keeps_terminal)
-		keep_terminal_output(output->fd, false);
+	output_restore_terminal(output);
 	deflateEnd(&output->deflater);
 	/* A network file system may tell only now that it is full. */
 	if (output->fd >= 0 && close(output->fd) < 0 && errno != EINTR && !output->failure)

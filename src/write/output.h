@@ -10,6 +10,7 @@
 #include "../base/vec.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <zlib.h>
 
 struct block {
@@ -25,6 +26,7 @@ struct output {
 	bool armored;	     /* written as lines of text; set it before the start */
 	bool keeps_terminal; /* we told it not to drop its output on Ctrl-C */
 	uint32_t line_serial;
+	volatile sig_atomic_t writes; /* counts them, and wraps */
 	z_stream deflater;
 	pthread_t thread;
 	pthread_mutex_t lock;
@@ -48,6 +50,10 @@ bool output_close(struct output *output, struct error *error);
 /* Takes the block over, even if the queue is full. */
 void output_put(struct output *output, struct block *block);
 void block_free(struct block *block);
+
+/* These two may be called in a signal handler. The number changes whenever bytes have flowed. */
+int output_progress(const struct output *output);
+void output_restore_terminal(const struct output *output);
 
 struct output_state {
 	uint64_t written;

@@ -8,13 +8,15 @@ import json
 import os
 import pty
 import re
+import signal
 import struct
 import termios
 import time
 import zlib
+from pathlib import Path
 
 from support import guest
-from support.harness import Case, Recording, build, need_recording, timeout
+from support.harness import Case, Recording, build, need_recording, timeout, wait_until
 
 LINE = re.compile(rb"#\{([A-Za-z0-9+/]{76})\}")
 KERNEL = b"[  412.083311] eth0: link up {1000Mbps}\r\n"
@@ -92,13 +94,31 @@ class Logs(Case):
     def test_a_line_that_is_split_anywhere_is_joined_again(self):
         for between in KERNEL, b"EXT4-fs error\r\n[10:00:01] ", b"\r\n", b"^C", b"\x1b[1;32m":
             with self.subTest(between):
-                cuts = [2 + index % 77 for index in range(len(self.lines))]
+                cuts = [1 + index % 78 for index in range(len(self.lines))]
                 pairs = zip(self.lines, cuts, strict=True)
                 self.assert_whole(b"".join(line[:at] + between + line[at:] for line, at in pairs))
 
     def test_repeated_lines_cost_nothing(self):
         self.assert_whole(b"".join(line * 2 for line in self.lines))
         self.assert_whole(b"".join(self.lines[:50] + self.lines[26:]))
+
+    def test_a_message_between_the_hash_and_the_brace_costs_nothing(self):
+        for between in KERNEL, b"[ 1.0] eth0 up\n":
+            self.assert_whole(b"".join(b"#" + between + line[1:] for line in self.lines))
+
+    def test_a_recording_that_is_printed_again_counts_once(self):
+        log = b"".join(self.lines)
+        other = self.prof("--armor", "--", build("split.c"), 50, encoding=None).stdout
+        done = self.read(log + other + log)
+        self.assertTrue(done.stdout == self.truth + self.read(other).stdout, done.stderr)
+        self.assertIn(b"only the first copy", done.stderr)
+        self.assertNotIn(b"first copy", self.read(log + other).stderr)
+
+    def test_after_a_bad_copy_the_remedy_is_a_new_log(self):
+        gap = self.blocks[2].start
+        for bad, status in (self.lines[:gap] + self.lines[gap + 1 :], 0), (self.lines[gap:], 1):
+            done = self.read(b"".join(bad + self.lines), "report", status=status)
+            self.assertIn(b"print it again into a new log", done.stderr)
 
     def test_a_damaged_head_costs_nothing(self):
         for head in self.blocks[:2]:
@@ -187,6 +207,37 @@ class Console(Case):
         self.assertTrue(termios.tcgetattr(terminal)[3] & termios.NOFLSH)
         os.write(terminal, b"\x03")
         self.recording_in(start + self.drain(recorder, terminal, status=130))
+        self.assertFalse(termios.tcgetattr(terminal)[3] & termios.NOFLSH)
+
+    def interrupt_the_wait_for_output(self, recorder):
+        waiting_in = Path(f"/proc/{recorder.pid}/wchan")
+        wait_until(lambda: "futex" in waiting_in.read_text(), "the recorder to wait for its output")
+        recorder.send_signal(signal.SIGINT)
+
+    def test_a_signal_does_not_cut_short_an_output_that_is_only_slow(self):
+        need_recording()
+        ours, its = os.pipe()
+        self.addCleanup(os.close, ours)
+        fcntl.fcntl(its, fcntl.F_SETPIPE_SZ, 4096)
+        events = "cpu-clock,task-clock"
+        recorder = self.start_prof(
+            "--armor", "-e", events, "-F", 9999, "--", build("split.c"), 700, stdout=its
+        )
+        os.close(its)
+        self.interrupt_the_wait_for_output(recorder)
+        log = b""
+        for _ in range(3):
+            log += os.read(ours, 4096)
+            time.sleep(1)
+        self.assertIsNone(recorder.poll(), f"it has ended after {len(log)} bytes")
+        self.recording_in(log + self.drain(recorder, ours))
+
+    def test_a_stalled_terminal_is_given_up_and_left_as_it_was(self):
+        recorder, terminal = self.on_terminal("--armor", "--", build("split.c"), 300)
+        os.write(terminal, b"\x13")  # Ctrl-S
+        self.interrupt_the_wait_for_output(recorder)
+        self.assertTrue(termios.tcgetattr(terminal)[3] & termios.NOFLSH)
+        self.assertEqual(recorder.wait(), 1)
         self.assertFalse(termios.tcgetattr(terminal)[3] & termios.NOFLSH)
 
     def test_into_a_file_progress_is_plain_and_at_most_a_line_a_second_on_a_dumb_terminal(self):

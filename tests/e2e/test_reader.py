@@ -122,9 +122,17 @@ class Packing(ReaderCase):
 
     def test_joined_files_are_several_recordings(self):
         one, other = four_blocks(), four_blocks(recording_id=2)
-        data = one.packed() + one.packed() + b"".join(other.blocks)
+        data = one.packed() + four_blocks(recording_id=3).packed() + b"".join(other.blocks)
         self.assertEqual(self.damage(data), [(0, True)] * 3)
         self.assertEqual(len(self.samples(data)), 600)
+
+    def test_a_second_copy_of_a_recording_is_not_counted_and_a_note_says_so(self):
+        one, other = four_blocks().packed(), four_blocks(recording_id=2).packed()
+        cut = pack(four_blocks().blocks[:3])
+        for data, recordings in (one + one, 1), (one + other + one, 2), (cut + one, 1):
+            self.assertEqual(self.damage(data), [(0, True)] * recordings)
+            self.assertEqual(len(self.samples(data)), 200 * recordings)
+            self.assertEqual(self.prof("report").stderr.count("only the first copy"), 1)
 
     def test_a_pipe_is_read_as_it_fills(self):
         fake = Fake()
@@ -217,8 +225,8 @@ class Damage(ReaderCase):
 
     def test_random_payloads_with_right_checksums_are_survived(self):
         chance, data = random.Random(2), b""
-        for _ in range(300):
-            fake = Fake()
+        for number in range(300):
+            fake = Fake(recording_id=number)
             fake.task("process", "app", process=fake.process(100))
             fake.loss("throttle", 2)
             fake.note("cause", "remedy")
