@@ -4,7 +4,7 @@
 #include <sys/utsname.h>
 
 /* A 32-bit prof may run on a 64-bit kernel, which has its own layout for registers. */
-static inline bool kernel_is_wide(void)
+__attribute__((unused)) static bool kernel_is_wide(void)
 {
 	static int bits; /* asked once: it can't change */
 	struct utsname system;
