@@ -119,5 +119,5 @@ class Mipsel(Stacks, GuestCase):
 
 class Riscv64(Stacks, GuestCase):
     arch = "riscv64"
-    instruction_ns = None  # this guest never gets to its script by a counting clock
+    instruction_ns = None  # by a counting clock this guest takes many minutes
     runs = {"riscv64": builds("riscv64")}
