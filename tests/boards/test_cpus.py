@@ -83,8 +83,8 @@ class Pmu(GuestCase):
     @classmethod
     def job(cls):
         script = f"""
-        step cycles prof -e cycles -o cycles.data -- spinner 1000
-        step period prof -e instructions -c 500000 -o period.data -- spinner 1000
+        step cycles prof -e cycles -F 999 -o cycles.data -- spinner 1000
+        step period prof -e cycles -c 1000000 -o period.data -- spinner 1000
         step crowd prof -e {",".join(cls.CROWD)} -c 2000000 -o crowd.data -- spinner 2000
         step absent prof -e LLC-prefetch-misses -o /tmp/x -- spinner 50
         """
@@ -101,12 +101,12 @@ class Pmu(GuestCase):
         self.assertFalse(recording.info["events"][0]["multiplexed"])
         self.assert_split(recording.samples)
 
-    def test_instructions_at_a_period_add_up_to_those_that_ran(self):
+    def test_cycles_at_a_period_add_up_to_those_that_ran(self):
+        """Not instructions: QEMU tells of their overflow only at the next system call."""
         samples = self.recording("period").samples
         self.assert_split(samples)
-        self.assertEqual({sample["period"] for sample in samples}, {500000})
-        ran = 1e9 / self.instruction_ns
-        self.assertAlmostEqual(len(samples) * 500000 / ran, 1, delta=0.15)
+        self.assertEqual({sample["period"] for sample in samples}, {1000000})
+        self.assertAlmostEqual(len(samples), 1000, delta=150)  # a second at 1 GHz
 
     def test_more_events_than_counters_take_turns_and_scale_to_the_truth(self):
         recording = self.recording("crowd")
