@@ -47,9 +47,11 @@ class Stacks:
             # The first is also recorded alone, for the emulated readers.
             script += f"step short prof-{recorder} -a -o short.data -- {workloads[0].name} 100\n"
             for known in workloads:
+                # Reading kallsyms takes an emulator long, and once more is enough.
+                event = "cpu-clock" if known is workloads[0] else "cpu-clock:u"
                 script += (
-                    f"step {known.name} prof-{recorder} -a -d 60 -F 999 -o {known.name}.data"
-                    f" -- {known.name} {MILLISECONDS}\n"
+                    f"step {known.name} prof-{recorder} -a -d 60 -F 999 -e {event}"
+                    f" -o {known.name}.data -- {known.name} {MILLISECONDS}\n"
                 )
         return script, files
 
@@ -119,5 +121,4 @@ class Mipsel(Stacks, GuestCase):
 
 class Riscv64(Stacks, GuestCase):
     arch = "riscv64"
-    instruction_ns = None  # by a counting clock this guest takes many minutes
     runs = {"riscv64": builds("riscv64")}
