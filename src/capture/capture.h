@@ -31,6 +31,7 @@ struct capture_options {
 	struct cpus cpus;
 	enum stack_mode stacks;
 	uint32_t stack_size;
+	bool slow_cpu;	     /* the default rate was lowered for it */
 	bool data_addresses; /* and the maps that are not executable */
 	size_t ring_size;
 };

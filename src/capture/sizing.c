@@ -22,7 +22,7 @@
 #define LEAST_DEFAULT_RING (64 * KIB)
 
 /* All rates are odd, to stay out of step with timers that run at round ones. */
-static uint64_t default_frequency(const struct capture_options *options, bool whole_machine,
+static uint64_t default_frequency(struct capture_options *options, bool whole_machine,
 				  const struct notes *notes)
 {
 	uint32_t cpus = whole_machine ? options->cpus.count : 1;
@@ -38,7 +38,8 @@ static uint64_t default_frequency(const struct capture_options *options, bool wh
 	while (frequency > LEAST_DEFAULT_FREQUENCY &&
 	       frequency * cost > SECOND / 100 * RECORDER_PERCENT)
 		frequency = GREATER((frequency / 2 - 1) | 1, LEAST_DEFAULT_FREQUENCY);
-	if (frequency < unslowed)
+	options->slow_cpu = frequency < unslowed;
+	if (options->slow_cpu)
 		notes_add(notes, "choose another rate with -F",
 			  "the rate is %" PRIu64 " Hz, so that prof takes little of this slow CPU",
 			  frequency);
@@ -55,7 +56,7 @@ long sizing_most_frequency(void)
 	return sys_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0);
 }
 
-static uint64_t choose_frequency(const struct capture_options *options, bool whole_machine,
+static uint64_t choose_frequency(struct capture_options *options, bool whole_machine,
 				 const struct notes *notes)
 {
 	uint64_t frequency = options->frequency ? options->frequency

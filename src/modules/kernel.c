@@ -214,6 +214,13 @@ bool kernel_symbols_ready(struct kernel *kernel)
 	return true;
 }
 
+void kernel_preload(struct kernel *kernel)
+{
+	kernel_module_at(kernel, 0, UINT64_MAX);
+	while (!kernel_symbols_ready(kernel))
+		continue;
+}
+
 bool kernel_symbol(const struct kernel *kernel, const struct module *module, uint64_t address,
 		   uint64_t *start, char name[KALLSYMS_NAME_SIZE])
 {

@@ -26,6 +26,8 @@ void kernel_apply(struct kernel *kernel, const struct task_record *record);
 struct module *kernel_module_at(struct kernel *kernel, uint64_t address, uint64_t time);
 /* Does a slice of loading the names. True once kernel_symbol() may be asked. */
 bool kernel_symbols_ready(struct kernel *kernel);
+/* Loads them all at once, before any sample asks. */
+void kernel_preload(struct kernel *kernel);
 /* Why /proc/kallsyms gives no names; `hidden` if its addresses are zero. Returns false. */
 bool kernel_explain_no_names(bool hidden, struct error *error);
 bool kernel_symbol(const struct kernel *kernel, const struct module *module, uint64_t address,

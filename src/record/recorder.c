@@ -197,6 +197,9 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 		return false;
 	recorder->jits.modules = &recorder->modules;
 	recorder->kernel.clock_offset = recorder->capture.clock_offset;
+	/* It takes a slow CPU seconds, which would be most of a short profile. */
+	if (options->capture.slow_cpu && !recorder->capture.attrs[0].exclude_kernel)
+		kernel_preload(&recorder->kernel);
 	unwinder_init(&recorder->unwinder, &recorder->modules, &recorder->kernel,
 		      options->capture.stacks != STACKS_NONE);
 	recorder->scan = (struct scan){

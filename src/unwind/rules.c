@@ -1,5 +1,6 @@
 #include "rules.h"
 
+#include "../base/sys.h"
 #include "guess.h"
 
 #define CACHED_RULE_BITS 13
@@ -121,11 +122,14 @@ static struct rule analyse_frame(struct walk *walk, const struct code *code)
 	struct walker *walker = walk->walker;
 	struct rule rule = { .kind = RULE_NONE };
 
+	uint64_t start = sys_now();
+
 	if (!walker->explorer)
 		walker->explorer = explorer_create();
 	if (walker->explorer)
 		rule = guess_rule(walker->explorer, code, code_address(code, walk->frame),
 				  is_return(walk->frame), &(struct judge){ try_on_stack, walk });
+	walker->guess_time += sys_now() - start;
 	if (rule.kind == RULE_STEP && is_framed(walk, &rule))
 		rule.flags = RULE_FRAMED;
 	return rule;
@@ -165,7 +169,7 @@ struct rule find_rule(struct walk *walk)
 	struct cached_rule *cached = cache_slot(walk);
 
 	int16_t uses = 0;
-	bool has_stack = knows(walk, walk->machine->sp);
+	bool has_stack = knows(walk, walk->machine->sp) && !walk->state->no_guessing;
 
 	if (cached->tag == tag) {
 		if (cached->rule.kind || !has_stack || cached->rule.cfa_addend == LAST_RETRY)

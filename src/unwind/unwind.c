@@ -2,7 +2,10 @@
 
 #include "../base/sys.h"
 
+#include <unistd.h>
+
 #define FRAMES_WHEN_BEHIND 32
+#define GUESS_ALLOWANCE (20 * MILLISECOND)
 #define TOUCH_GAP (2 * MILLISECOND)
 
 void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct kernel *kernel,
@@ -12,6 +15,8 @@ void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct ke
 		.walker.modules = modules,
 		.kernel = kernel,
 		.with_stacks = with_stacks,
+		.own_pid = getpid(),
+		.started_at = sys_now(),
 		.chain_limit =
 			(size_t)sys_read_number("/proc/sys/kernel/perf_event_max_stack", 127),
 	};
@@ -90,6 +95,13 @@ static const struct machine *machine_of(const struct unwinder *unwinder,
 	return map && map->module->image ? machine_of_elf(map->module->image->elf.machine) : NULL;
 }
 
+/* Samples of prof's own guessing call for more of it, and on a slow CPU that feeds on itself. */
+static bool guessing_is_costly(const struct unwinder *unwinder)
+{
+	return unwinder->walker.guess_time >
+	       GUESS_ALLOWANCE + (sys_now() - unwinder->started_at) / 50;
+}
+
 static void add_user_frames(struct unwinder *unwinder, const struct sample *sample,
 			    struct thread *thread, struct trace *trace)
 {
@@ -100,6 +112,7 @@ static void add_user_frames(struct unwinder *unwinder, const struct sample *samp
 		.chain = sample->user_chain,
 		.maps = process->maps,
 		.tid = thread->tid,
+		.no_guessing = process->pid == unwinder->own_pid && guessing_is_costly(unwinder),
 		.most_frames = sample->behind ? trace->depth + FRAMES_WHEN_BEHIND : PROF_MAX_DEPTH,
 	};
 
@@ -115,7 +128,10 @@ static void add_user_frames(struct unwinder *unwinder, const struct sample *samp
 		return;
 	if (sample->layout) {
 		walk_stack(&unwinder->walker, &state, trace);
+		if (trace->stop == PROF_STOP_NO_RULE && state.no_guessing)
+			trace->stop = PROF_STOP_BEHIND;
 		if (trace->stop == PROF_STOP_COPY)
+
 			trace->stop = explain_short_copy(unwinder, sample);
 		return;
 	}

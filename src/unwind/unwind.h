@@ -14,7 +14,8 @@ struct unwinder {
 	bool with_stacks;
 	size_t chain_limit; /* of the kernel's call chains */
 	struct toucher toucher;
-	uint64_t touched_at;
+	int32_t own_pid;
+	uint64_t started_at, touched_at;
 };
 
 void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct kernel *kernel,

@@ -36,6 +36,7 @@ struct user_state {
 	struct maps *maps;
 	int32_t tid;
 	size_t most_frames;
+	bool no_guessing;
 };
 
 struct walker {
@@ -43,6 +44,7 @@ struct walker {
 	struct rule_cache *cache;
 	struct explorer *explorer;
 	bool without_tables; /* to measure the guesses against them */
+	uint64_t guess_time; /* spent in all */
 	uint64_t wanted;     /* after PROF_STOP_COPY: the address that the copy lacked */
 };
 

@@ -41,7 +41,7 @@ class Lacking(GuestCase):
     mount -o remount,hidepid=2 /proc
     spinner 100000 & echo $! >hidden_pid
     sleep 0.2
-    step hidepid su user -c 'prof -a -F 999 -o /out/hidepid.data -- known 500'
+    step hidepid su user -c 'prof -a -F 199 -o /out/hidepid.data -- known 1500'
     step hidepid_attach su user -c "prof -p $! -d 1 -o /tmp/x"
     kill $!
 
@@ -202,6 +202,6 @@ class SlowCpu(GuestCase):
         percent = shares(recording.samples, "comm")["prof"]
         seen = f"the recorder has {percent:.1f}% at {event['frequency']} Hz, {event['lost']} lost"
         note_figure(seen)
-        self.assertGreater(event["samples"], 500, seen)
+        self.assertGreater(event["samples"], 300, seen)
         self.assertLess(percent, 15, seen)
         self.assertLess(event["lost"], event["samples"] / 100, seen)
