@@ -178,17 +178,12 @@ class SmallAarch64(Small, GuestCase):
     instruction_ns = 2
 
 
-class SmallMipsel(Small, GuestCase):
-    arch = "mipsel"
-    known = Known("mipsel", "bare")
-
-
 class SlowCpu(GuestCase):
     """The guest's clock counts instructions, so these times don't depend on the host."""
 
-    arch = "mipsel"
-    known = Known("mipsel", "bare")
-    memory_mb = 64
+    arch = "armv7"
+    known = Known("armv7", "bare", "thumb")
+    memory_mb = 96
     instruction_ns = 16  # 62 million instructions a second
 
     @classmethod

@@ -116,6 +116,7 @@ class Armv7(Stacks, GuestCase):
 
 class Mipsel(Stacks, GuestCase):
     arch = "mipsel"
+    instruction_ns = None  # by a counting clock, QEMU's Malta can lock up
     runs = {"mipsel": builds("mipsel")}
 
 
