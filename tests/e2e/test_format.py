@@ -9,9 +9,13 @@ import zlib
 
 from support import independent_reader
 from support.harness import (
+    ROOT,
     Case,
+    Recording,
     build,
+    funcs,
     go,
+    hits,
     json_lines,
     need_tool,
     need_whole_machine,
@@ -49,6 +53,17 @@ class Format(Case):
         for index, (seen, expected) in enumerate(zip(ours, theirs, strict=False)):
             self.assertEqual(as_stored(seen), expected, f"sample {index}")
         self.assertEqual(len(ours), len(theirs))
+
+    def test_a_recording_of_format_1_opens_whole(self):
+        """The fixture is `prof -F 500 -- split 300` in a guest. It must never be made anew."""
+        recording = Recording(self, ROOT / "tests" / "fixtures" / "format-1.data")
+        self.assertTrue(recording.info["complete"])
+        self.assertEqual(len(recording.samples), 144)
+        found = {name: len(hits(recording.samples, name)) for name in ("sixty", "thirty", "ten")}
+        self.assertEqual(found, {"sixty": 73, "thirty": 38, "ten": 18})
+        stack = funcs(hits(recording.samples, "ten")[0])
+        self.assertEqual(stack, ["ten", "main", "libc_start_main_stage2", "_start"])
+        self.assert_readers_agree(recording.path)
 
     def test_readers_agree_on_the_whole_machine(self):
         need_whole_machine()
