@@ -4,8 +4,6 @@ from boards.board import GuestCase, Known, note_figure
 from support import guest
 from support.harness import funcs, in_kernel, need_tool
 
-MILLISECONDS = 500  # for each of a workload's two threads
-
 EMULATORS = {
     "x86_64": "qemu-x86_64",
     "i386": "qemu-i386",
@@ -30,6 +28,7 @@ class Stacks:
     """`runs` maps each release binary that the guest can run to the workloads that it records."""
 
     runs: dict
+    milliseconds = 500  # for each of a workload's two threads
 
     def __init_subclass__(cls):
         super().__init_subclass__()
@@ -45,13 +44,14 @@ class Stacks:
             files[f"/bin/prof-{recorder}"] = guest.release_binary(recorder)
             files |= {f"/bin/{known.name}": known.binary() for known in workloads}
             # The first is also recorded alone, for the emulated readers.
-            script += f"step short prof-{recorder} -a -o short.data -- {workloads[0].name} 100\n"
+            short = f"-F 499 -o short.data -- {workloads[0].name} 200"
+            script += f"step short prof-{recorder} -a {short}\n"
             for known in workloads:
                 # Reading kallsyms takes an emulator long, and once more is enough.
                 event = "cpu-clock" if known is workloads[0] else "cpu-clock:u"
                 script += (
                     f"step {known.name} prof-{recorder} -a -d 60 -F 999 -e {event}"
-                    f" -o {known.name}.data -- {known.name} {MILLISECONDS}\n"
+                    f" -o {known.name}.data -- {known.name} {cls.milliseconds}\n"
                 )
         return script, files
 
@@ -117,6 +117,7 @@ class Armv7(Stacks, GuestCase):
 class Mipsel(Stacks, GuestCase):
     arch = "mipsel"
     instruction_ns = None  # by a counting clock, QEMU's Malta can lock up
+    milliseconds = 1500  # and by the host's, a busy host costs it samples
     runs = {"mipsel": builds("mipsel")}
 
 
