@@ -4,7 +4,15 @@ import errno
 import json
 
 from seam import SeamCase
-from support.harness import limited, may_record, need, need_recording, paranoia, unprivileged
+from support.harness import (
+    limited,
+    may_record,
+    need,
+    need_recording,
+    paranoia,
+    sanitized,
+    unprivileged,
+)
 
 
 def by_name(text):
@@ -65,6 +73,7 @@ class Check(SeamCase):
         user = "setpriv --reuid 65534 --regid 65534 --clear-groups"
         script = f'mount {options} none /proc && exec {user} "$@"'
         under = ["unshare", "-m", "sh", "-c", script, "-"]
+        need(not sanitized(), "the sanitizer needs /proc")
         need(self.execute(*under, "true", status=None).returncode == 0, "needs to mount /proc")
         return self.prof(*arguments, under=under)
 

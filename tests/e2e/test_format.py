@@ -19,6 +19,7 @@ from support.harness import (
     json_lines,
     need_tool,
     need_whole_machine,
+    timeout,
     wait_until,
 )
 
@@ -65,6 +66,7 @@ class Format(Case):
         self.assertEqual(stack, ["ten", "main", "libc_start_main_stage2", "_start"])
         self.assert_readers_agree(recording.path)
 
+    @timeout(300)  # the independent reader is slow, and the machine may be busy
     def test_readers_agree_on_the_whole_machine(self):
         need_whole_machine()
         tasks = build("tasks.c", "-ldl")
