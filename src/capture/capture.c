@@ -425,7 +425,7 @@ uint64_t capture_lost(const struct capture *capture, uint32_t station, uint32_t 
 bool capture_hides_losses(struct capture *capture)
 {
 	vec_each(station, &capture->stations)
-		if (station->samples.page && ring_is_nearly_full(&station->samples))
+		if (station->was_full)
 			return !(capture->features & FEATURE_LOST_COUNT);
 	return false;
 }

@@ -51,6 +51,7 @@ struct descriptor {
 struct station {
 	uint32_t cpu;
 	struct ring tasks, samples; /* the second is not open on a CPU that -C leaves out */
+	bool was_full;	  /* the sample ring, at the last round that found anything in it */
 	uint64_t enabled; /* the time of the whole machine's tracker here, when last read */
 	struct tally {
 		uint64_t lost; /* as passed on so far */

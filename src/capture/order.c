@@ -291,6 +291,10 @@ static void release_until(struct order *order, uint64_t limit)
 	struct ring_front *oldest = order->heap.at;
 
 	for (uint32_t station = (uint32_t)order->heap.count; station--;) {
+		struct station *at = &order->capture->stations.at[station];
+
+		if (front_time(order, station) != UINT64_MAX)
+			at->was_full = ring_is_nearly_full(&at->samples);
 		order->heap.at[station] =
 			(struct ring_front){ front_time(order, station), station };
 		sift_down(order, station);

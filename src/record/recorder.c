@@ -447,11 +447,11 @@ void recorder_stop(struct recorder *recorder)
 {
 	capture_stop(&recorder->capture);
 	recorder->ended_at = sys_now();
+	order_finish(&recorder->order);
 	if (capture_hides_losses(&recorder->capture))
 		notes_add(
 			&recorder->notes, "enlarge the rings with -m, or lower the rate with -F",
 			"a ring was full at the end: this kernel doesn't count what was lost then");
-	order_finish(&recorder->order);
 }
 
 bool recorder_finish(struct recorder *recorder, struct error *error)

@@ -100,9 +100,10 @@ enum prof_stop apply_rule(const struct walk *walk, const struct rule *rule, stru
 {
 	uint64_t sp = walk->registers[walk->machine->sp];
 	bool interrupted = rule->flags & RULE_SIGNAL;
-	enum prof_stop stop = fetch(walk, rule->cfa, 0, &caller->cfa);
+	uint64_t base = 0;
+	enum prof_stop stop = fetch(walk, rule->cfa, 0, &base);
 
-	caller->pc = caller->cfa;
+	caller->pc = caller->cfa = base;
 	if (stop)
 		return stop;
 	caller->cfa = (caller->cfa + (uint64_t)(int64_t)rule->cfa_addend) & walk->mask;

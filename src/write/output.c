@@ -202,6 +202,8 @@ int output_progress(const struct output *output)
 {
 	int unsent = 0, saved = errno;
 
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): on Linux it is a bare system call
+	 */
 	ioctl(output->fd, TIOCOUTQ, &unsent);
 	errno = saved;
 	return output->writes << 16 ^ unsent;

@@ -3,7 +3,7 @@
  * changes rename: takes a new name, loads a library, and works on.
  * changes vdso: spends its time in the vDSO.
  */
-#include "workload.h"
+#include "../workloads/workload.h"
 
 #include <dlfcn.h>
 #include <string.h>
