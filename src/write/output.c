@@ -202,8 +202,7 @@ int output_progress(const struct output *output)
 {
 	int unsent = 0, saved = errno;
 
-	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): on Linux it is a bare system call
-	 */
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): a bare system call */
 	ioctl(output->fd, TIOCOUTQ, &unsent);
 	errno = saved;
 	return output->writes << 16 ^ unsent;

@@ -51,8 +51,8 @@ def frame_of(*names):
 
 # glibc, then musl: which of its steps are jumps depends on the machine.
 UNDER_MAIN = (
-    f"start;{frame_of('libc_start_main')}{frame_of('libc_start_call_main')}"
-    f"|(?:start;)?(?:start_c;)?(?:libc_start_main;)?{frame_of('libc_start_main_stage2')}"
+    f"(?:start;{frame_of('libc_start_main')}{frame_of('libc_start_call_main')}"
+    f"|(?:start;)?(?:start_c;)?(?:libc_start_main;)?{frame_of('libc_start_main_stage2')})"
 )
 UNDER_THREAD = frame_of("clone3?", "thread_start") + frame_of("start_thread", "start")
 CLOCK = frame_of(r"\w*clock_gettime\w*", "kernel_vsyscall", r"do_\w+") + "{1,4}"
