@@ -39,7 +39,7 @@ from support.known_stacks import (
     user_frames,
 )
 
-MAIN = f"{UNDER_MAIN}main;"
+MAIN = f"(?=start;){UNDER_MAIN}main;"  # on x86 the entry always has a frame
 TRAMPOLINE = known_stacks.frame_of(r"restore(_rt)?", r"kernel_(rt_)?sigreturn")
 FRAME_POINTERS = ("-fno-omit-frame-pointer",)
 STOPS = re.findall(r"^\tPROF_STOP_(\w+),", (ROOT / "prof.h").read_text(), re.M)
