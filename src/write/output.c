@@ -110,8 +110,7 @@ static int write_member(struct output *output, const struct block *block, uint64
 	deflater->next_in = block->bytes.at;
 	deflater->next_out = buffer;
 	deflater->avail_out = sizeof(buffer);
-	for (size_t seam = 0; status != Z_STREAM_END;
-	     seam += deflater->avail_out < sizeof(buffer)) {
+	for (size_t seam = 0; status != Z_STREAM_END;) {
 		bool last = seam >= block->seams.count;
 
 		deflater->avail_in = (uInt)((last ? block->bytes.count : block->seams.at[seam]) -
@@ -119,8 +118,10 @@ static int write_member(struct output *output, const struct block *block, uint64
 		status = deflate(deflater, last ? Z_FINISH : Z_BLOCK);
 		if (status == Z_STREAM_ERROR)
 			return EIO;
-		if (deflater->avail_out && status != Z_STREAM_END)
+		if (deflater->avail_out && status != Z_STREAM_END) {
+			seam++;
 			continue;
+		}
 		size_t size = sizeof(buffer) - deflater->avail_out;
 		int result = output->armored ? write_armored(output, buffer, size, written)
 					     : write_binary(output, buffer, size);

@@ -348,10 +348,10 @@ class Sysctls(Case):
     SCRIPT = """
         set -e
         echo 2 >/proc/sys/kernel/kptr_restrict
-        prof -o hidden.data -- /tasks both-modes 2>hidden.said
+        prof -F 999 -o hidden.data -- /tasks both-modes 2>hidden.said
         echo 0 >/proc/sys/kernel/kptr_restrict
         echo 250 >/proc/sys/kernel/perf_event_max_sample_rate
-        prof -o lowered.data -- /tasks spin-and-touch 2>lowered.said
+        prof -F 999 -o lowered.data -- /tasks spin-and-touch 2>lowered.said
         prof -o throttled.data -c 500000 -- /tasks spin-and-touch 2>throttled.said
     """
     result = None

@@ -1,0 +1,35 @@
+#include "check.h"
+
+#include "src/write/output.h"
+
+#include <unistd.h>
+
+/* Noise does not compress, so one of these seams ends exactly where the output buffer does. */
+static void a_seam_at_the_end_of_the_buffer_does_not_stall_the_writer(void)
+{
+	static struct output output;
+	struct error error;
+	uint64_t noise = 1, total = 0;
+
+	alarm(60);
+	REQUIRE(output_open(&output, "/dev/null", &error) && output_start(&output, &error));
+	for (uint32_t seam = 32 * KIB - 80; seam < 32 * KIB; seam++) {
+		struct block *block = mem_alloc(sizeof(*block));
+
+		REQUIRE(block && vec_add(&block->seams, seam));
+		for (uint32_t i = 0; i < seam + 100; i++) {
+			noise = noise * UINT64_C(6364136223846793005) + 1;
+			bytes_add(&block->bytes, &(uint8_t){ (uint8_t)(noise >> 56) }, 1);
+		}
+		total += block->bytes.count;
+		output_put(&output, block);
+	}
+	CHECK(output_close(&output, &error));
+	CHECK(output.written > total);
+}
+
+int main(void)
+{
+	RUN(a_seam_at_the_end_of_the_buffer_does_not_stall_the_writer);
+	return check_status();
+}
