@@ -21,6 +21,7 @@
 #include "src/base/lines.c"
 #include "src/base/parse.c"
 #include "src/base/escape.c"
+#include "src/base/print.c"
 
 #include "src/format/schema.c"
 #include "src/format/armor.c"
@@ -49,6 +50,7 @@
 #include "src/capture/child.c"
 
 #include "elf_min.c"
+#include "src/image/elf_symbols.c"
 #include "src/image/cfi_entry.c"
 #include "src/image/cfi_expression.c"
 #include "src/image/cfi_evaluate.c"
@@ -59,16 +61,20 @@
 #include "src/image/code.c"
 #include "src/image/image.c"
 #include "src/modules/locate.c"
+#include "src/modules/symfs_files.c"
 #include "src/modules/module.c"
 #include "src/modules/maps.c"
 #include "src/modules/jit.c"
 #include "src/modules/kallsyms.c"
 #include "src/modules/bpf.c"
 #include "src/modules/kernel.c"
+#include "src/modules/symfs_kernel.c"
+#include "src/modules/symfs.c"
 
 #include "src/tasks/tasks.c"
 #include "src/tasks/data.c"
 #include "src/tasks/scan.c"
+#include "src/tasks/narrow.c"
 
 #include "src/unwind/explore.c"
 #include "src/unwind/guess.c"
@@ -85,6 +91,10 @@
 #include "src/record/journal.c"
 #include "src/record/describe.c"
 #include "src/record/resources.c"
+#include "src/record/waits.c"
+#include "src/record/sleepers.c"
+#include "src/record/gaps.c"
+#include "src/record/intake.c"
 #include "src/record/recorder.c"
 
 #include "src/read/demangle_parse.c"
@@ -100,31 +110,53 @@
 #include "src/read/reader.c"
 
 #include "src/view/print.c"
+#include "src/view/context.c"
+#include "src/view/filter.c"
 #include "src/view/profile.c"
 #include "src/view/choose.c"
 #include "src/view/tally.c"
 #include "src/view/report.c"
+#include "src/view/timeline.c"
+#include "src/view/diff.c"
+#include "src/view/diff_print.c"
 #include "src/view/script.c"
 #include "src/view/walks.c"
 #include "src/view/info.c"
 
+#include "src/export/folded.c"
+#include "src/export/flame.c"
+#include "src/export/pprof.c"
+#include "src/export/perf_stubs.c"
+#include "src/export/perf_data.c"
+
+#include "src/top/terminal.c"
+#include "src/top/live.c"
+#include "src/top/screen.c"
+
 #include "src/cli/command.c"
+#include "src/cli/filter_options.c"
 #include "src/cli/reading.c"
 #include "src/cli/report.c"
 #include "src/cli/script.c"
 #include "src/cli/info.c"
+#include "src/cli/export.c"
+#include "src/cli/diff.c"
 #include "src/cli/progress.c"
 #include "src/cli/record_options.c"
+#include "src/cli/session.c"
 #include "src/cli/record.c"
+#include "src/cli/top.c"
 #include "src/cli/check.c"
 
 #include "prof.h"
 #include "src/cli/check.h"
 #include "src/cli/readers.h"
 #include "src/cli/record.h"
+#include "src/cli/top.h"
 
 static const struct command *const commands[] = {
-	&record_command, &report_command, &script_command, &info_command, &check_command,
+	&record_command, &top_command,	  &report_command, &script_command,
+	&info_command,	 &export_command, &diff_command,   &check_command,
 };
 
 static int print_overview(void)

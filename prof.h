@@ -196,6 +196,18 @@ enum prof_task_flag {
 	PROF_TASK_DATA = 4,    /* a map that is not executable */
 };
 
+/*
+ * A sample of this event is a wait that ended at the sample's time. Its period is the nanoseconds
+ * waited, and its stack is where the thread left the CPU.
+ */
+#define PROF_OFF_CPU "off-cpu"
+
+enum prof_wait_flag {
+	PROF_WAIT_PREEMPTED = 1, /* the thread could have run; otherwise it was blocked */
+	PROF_WAIT_OPEN = 2,	 /* it had not ended when the recording did */
+	PROF_WAIT_SUMMED = 4,	 /* several short waits in one sample */
+};
+
 /* Members that the kind does not use are zero. Records of one recording come in time order. */
 struct prof_record {
 	enum prof_record_kind kind;
@@ -232,6 +244,8 @@ struct prof_record {
 	 */
 	const struct prof_frame *data;
 	uint64_t data_address;
+
+	unsigned wait_flags; /* samples of PROF_OFF_CPU */
 };
 
 struct prof_reader;
@@ -243,6 +257,14 @@ struct prof_reader;
 struct prof_reader *prof_open(const char *path);
 /* Before the first prof_next(): makes `func` a whole signature, not just the qualified name. */
 void prof_use_full_names(struct prof_reader *reader);
+/*
+ * Asked once for each frame of code that has no name. It returns a symbol, which the reader copies,
+ * or NULL. It may correct the frame's address, start and flags.
+ */
+typedef const char *prof_namer(void *context, const struct prof_info *info,
+			       struct prof_frame *frame);
+/* Before the first prof_next(). */
+void prof_use_namer(struct prof_reader *reader, prof_namer *namer, void *context);
 /* NULL at the end, or on an error. Damage is no error: see struct prof_info. */
 const struct prof_record *prof_next(struct prof_reader *reader);
 /* The recording that the last record belongs to; NULL before the first. */

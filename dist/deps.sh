@@ -10,6 +10,8 @@ packages() {
 	mix) echo sqlite3 xz-utils g++ perl ;;
 	test)
 		echo linux-perf clang lld mold strace util-linux procps gzip qemu-system-x86 golang-go
+		echo chromium libdevel-nytprof-perl
+		command -v npm >/dev/null || echo npm
 		command -v java >/dev/null || echo default-jdk-headless
 		command -v node >/dev/null || echo nodejs
 		;;

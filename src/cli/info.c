@@ -50,7 +50,7 @@ const struct command info_command = {
 	.name = "info",
 	.synopsis = "[options] [FILE]",
 	.summary = "Describe a recording: machine, events, modules and processes.",
-	.options = { info_options, json_options },
+	.options = { info_options, filter_options, json_options },
 	.operand = info_set_file,
 	.run = info_run,
 };

@@ -4,6 +4,7 @@
 
 #include "command.h"
 
-extern const struct command report_command, script_command, info_command;
+extern const struct command report_command, script_command, info_command, export_command,
+	diff_command;
 
 #endif

@@ -27,11 +27,28 @@ static bool reading_set_full_names(void *settings, const char *value, struct err
 	return true;
 }
 
+static bool reading_add_symfs(void *settings, const char *value, struct error *error)
+{
+	return symfs_add(&((struct reading *)settings)->symfs, value, error);
+}
+
 const struct option_spec reading_options[] = {
 	{ 'i', "input", "FILE", "the same as FILE (prof.data; - is standard input)",
 	  reading_add_file },
 	{ 0, "full-names", NULL, "show C++ and Rust names with their whole signatures",
 	  reading_set_full_names },
+	{ 0 },
+};
+
+/* For every reader. */
+const struct option_spec filter_options[] = {
+	{ 0, "symfs", "PATH", "name code from this ELF file, or the files in this folder",
+	  reading_add_symfs },
+	{ 0 },
+};
+
+/* For those that call reading_sum_files(). */
+const struct option_spec summing_options[] = {
 	{ 0 },
 };
 
@@ -99,6 +116,9 @@ static int reading_read_file(struct reading *reading, const char *path)
 
 	if (reading->full_names)
 		prof_use_full_names(reader);
+	reading->symfs.notes = (struct notes){ reading_print_note, reading };
+	if (reading->symfs.roots.count)
+		prof_use_namer(reader, symfs_name, &reading->symfs);
 	reading->file = strcmp(path, "-") == 0 ? "standard input" : path;
 	while (status == EXIT_DONE && !ferror(stdout) && (record = prof_next(reader))) {
 		reading->recordings += record->kind == PROF_START;
@@ -135,10 +155,27 @@ int reading_read_files(struct reading *reading)
 	return status;
 }
 
+static bool reading_add_to_profile(struct reading *reading, const struct prof_info *info,
+				   const struct prof_record *record)
+{
+	if (record->kind == PROF_END)
+		reading_note_gaps(reading, info);
+	return profile_add(reading->profile, info, record);
+}
+
+int reading_sum_files(struct reading *reading, struct profile *profile, unsigned keys)
+{
+	profile_init(profile, keys);
+	reading->profile = profile;
+	reading->take = reading_add_to_profile;
+	return reading_read_files(reading);
+}
+
 int reading_finish(struct reading *reading, int status)
 {
 	if (status == EXIT_DONE)
 		status = finish_stdout();
 	vec_free(&reading->files);
+	symfs_free(&reading->symfs);
 	return status;
 }

@@ -3,7 +3,8 @@
 #define PROF_READING_H
 
 #include "../../prof.h"
-#include "../base/vec.h"
+#include "../modules/symfs.h"
+#include "../view/profile.h"
 #include "command.h"
 
 /* The first member of a command's settings. */
@@ -15,14 +16,20 @@ struct reading {
 	bool json, full_names;
 	const char *file; /* being read */
 	uint64_t recordings;
+	struct symfs symfs;
+	struct profile *profile; /* that reading_sum_files() fills */
 };
 
 /* For a command's table of options, and its operands. */
-extern const struct option_spec reading_options[], json_options[];
+extern const struct option_spec reading_options[], filter_options[], summing_options[],
+	json_options[];
 bool reading_add_file(void *settings, const char *value, struct error *error);
 
-/* These return the exit status. The second flushes the output and frees the reading. */
+/* These return the exit status. */
 int reading_read_files(struct reading *reading);
+/* Initializes `profile` with `keys`, and adds all files to it. The caller frees it in any case. */
+int reading_sum_files(struct reading *reading, struct profile *profile, unsigned keys);
+/* Flushes the output and frees the reading. */
 int reading_finish(struct reading *reading, int status);
 
 /* For struct notes; the context is the reading. */

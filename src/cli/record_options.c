@@ -187,6 +187,11 @@ static bool set_data_addresses(void *settings, const char *value, struct error *
 	return recorder_of(settings)->capture.data_addresses = true;
 }
 
+static bool add_symfs(void *settings, const char *value, struct error *error)
+{
+	return symfs_add(&recorder_of(settings)->symfs, value, error);
+}
+
 static bool set_armor(void *settings, const char *value, struct error *error)
 {
 	(void)value, (void)error;
@@ -217,6 +222,7 @@ const struct option_spec sampling_options[] = {
 	{ 'g', NULL, NULL, "as in perf: --stacks auto", set_stacks },
 	{ 0, "call-graph", "fp|dwarf[,SIZE]", "as in perf: --stacks fp or auto", set_call_graph },
 	{ 0, "addr", NULL, "record data addresses, as of -e page-faults", set_data_addresses },
+	{ 0, "symfs", "PATH", "take names and unwind tables from this file or folder", add_symfs },
 	{ 'm', "mmap-pages", "PAGES|SIZE", "the size of each CPU's ring", set_ring_size },
 	{ 'r', "realtime", "PRIORITY", "run prof at this SCHED_FIFO priority", set_realtime },
 	{ 0 },
@@ -343,6 +349,7 @@ bool record_settings_parse(struct record_settings *settings, const struct comman
 void record_settings_free(struct record_settings *settings)
 {
 	attach_free(&settings->recorder.attach);
+	symfs_free(&settings->recorder.symfs);
 	vec_free(&settings->process_lists);
 	vec_free(&settings->thread_lists);
 	vec_free(&settings->options_text);

@@ -70,14 +70,6 @@ static bool report_set_rows(void *settings, const char *value, struct error *err
 	       fail(error, "--rows takes a number above 0, not '%s'", value);
 }
 
-static bool report_take(struct reading *reading, const struct prof_info *info,
-			const struct prof_record *record)
-{
-	if (record->kind == PROF_END)
-		reading_note_gaps(reading, info);
-	return profile_add(&((struct report_run *)reading)->profile, info, record);
-}
-
 static bool report_show(struct report_run *run, struct error *error)
 {
 	struct profile *profile = &run->profile;
@@ -98,7 +90,7 @@ static bool report_show(struct report_run *run, struct error *error)
 
 static int report_run(const struct command *command, char **words)
 {
-	struct report_run run = { .reading.take = report_take, .layout.row_limit = UINT64_MAX };
+	struct report_run run = { .layout.row_limit = UINT64_MAX };
 	struct error error;
 	int status;
 
@@ -110,8 +102,7 @@ static int report_run(const struct command *command, char **words)
 	if (!run.limited && !run.reading.json)
 		run.layout.percent_limit =
 			run.callee ? DEFAULT_CALLERS_LIMIT : DEFAULT_PERCENT_LIMIT;
-	profile_init(&run.profile, run.layout.keys);
-	status = reading_read_files(&run.reading);
+	status = reading_sum_files(&run.reading, &run.profile, run.layout.keys);
 	if (status == EXIT_DONE && !report_show(&run, &error))
 		status = print_error(&error, EXIT_FAILED);
 	profile_free(&run.profile);
@@ -134,7 +125,8 @@ const struct command report_command = {
 	.name = "report",
 	.synopsis = "[options] [FILE..]",
 	.summary = "Show where the time went, in one table or call tree for each event.",
-	.options = { report_options, reading_options, json_options },
+	.options = { report_options, summing_options, filter_options, reading_options,
+		     json_options },
 	.operand = reading_add_file,
 	.run = report_run,
 };

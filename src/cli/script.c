@@ -59,7 +59,7 @@ const struct command script_command = {
 	.name = "script",
 	.synopsis = "[options] [FILE..]",
 	.summary = "Print each sample with its stack, as perf script does.",
-	.options = { script_options, reading_options, json_options },
+	.options = { script_options, filter_options, reading_options, json_options },
 	.operand = reading_add_file,
 	.run = script_run,
 };

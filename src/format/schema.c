@@ -24,11 +24,12 @@ const struct table_schema *schema_of(enum schema_table table)
 			{ "cgroup", CODING_REF }, { "arguments", CODING_REF } } },
 		[THREADS] = { "thread", 3, {
 			{ "process", CODING_REF }, { "tid", CODING_DELTA }, { "comm", CODING_REF } } },
-		[SAMPLES] = { "sample", 9, {
+		[SAMPLES] = { "sample", 10, {
 			{ "cpu", CODING_UINT }, { "event", CODING_UINT }, { "time", CODING_INT },
 			{ "thread", CODING_REF }, { "stack", CODING_REF },
 			{ "weight", CODING_INT }, { "stop", CODING_UINT },
-			{ "data", CODING_REF }, { "data_address", CODING_DELTA } } },
+			{ "data", CODING_REF }, { "data_address", CODING_DELTA },
+			{ "wait", CODING_UINT } } },
 		[TASKS] = { "task", 12, {
 			{ "time", CODING_DELTA }, { "kind", CODING_UINT }, { "flags", CODING_UINT },
 			{ "pid", CODING_DELTA }, { "tid", CODING_DELTA }, { "name", CODING_REF },

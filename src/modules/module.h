@@ -49,6 +49,7 @@ struct module {
 
 struct modules {
 	const struct notes *notes;
+	struct symfs *symfs; /* or NULL */
 	VEC(struct module *) all;
 	struct table files;
 	struct module *unknown, *jit;

@@ -17,6 +17,9 @@ struct objects {
 	VEC(uint8_t *) chunks; /* hold the pages and the texts */
 	size_t chunk_left;
 	bool full_names;
+	prof_namer *namer; /* or NULL */
+	void *namer_context;
+	const struct prof_info *info; /* for the namer */
 };
 
 enum objects_result {

@@ -110,6 +110,7 @@ static bool reader_emit_sample(struct prof_reader *reader)
 		record->data = objects_frame(&reader->objects, cells[SAMPLE_DATA]);
 		record->data_address = cells[SAMPLE_DATA_ADDRESS];
 	}
+	record->wait_flags = (unsigned)cells[SAMPLE_WAIT];
 	event->samples++;
 	event->weight += record->period;
 	return true;
@@ -386,6 +387,15 @@ void prof_use_full_names(struct prof_reader *reader)
 {
 	if (reader)
 		reader->objects.full_names = true;
+}
+
+void prof_use_namer(struct prof_reader *reader, prof_namer *namer, void *context)
+{
+	if (!reader)
+		return;
+	reader->objects.namer = namer;
+	reader->objects.namer_context = context;
+	reader->objects.info = &reader->heading.info;
 }
 
 const struct prof_record *prof_next(struct prof_reader *reader)

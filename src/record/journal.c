@@ -10,7 +10,8 @@
 
 void journal_init(struct journal *journal, struct output *output, struct kernel *kernel)
 {
-	*journal = (struct journal){ .in_pid_namespace = proc_in_pid_namespace() };
+	*journal = (struct journal){ .in_pid_namespace = proc_in_pid_namespace(),
+				     .epoch_rows = EPOCH_ROWS };
 	writer_init(&journal->writer, output);
 	namer_init(&journal->namer, &journal->writer, kernel);
 }
@@ -331,13 +332,13 @@ static void settle_anonymous(struct journal *journal, uint64_t *cells)
 		cells[SAMPLE_THREAD] = journal->outsider.id;
 }
 
-static bool epoch_is_over(const struct writer *writer)
+static bool epoch_is_over(const struct journal *journal)
 {
 	size_t rows = 0;
 
 	for (size_t table = 0; table < SAMPLES; table++)
-		rows += writer->rows[table].sealed;
-	return rows > EPOCH_ROWS;
+		rows += journal->writer.rows[table].sealed;
+	return rows > journal->epoch_rows;
 }
 
 void journal_seal(struct journal *journal)
@@ -359,7 +360,7 @@ void journal_seal(struct journal *journal)
 	}
 	add_dropped_rows(journal);
 	writer_seal(writer);
-	if (epoch_is_over(writer)) {
+	if (epoch_is_over(journal)) {
 		writer_new_epoch(writer);
 		memset(journal->recent, 0, sizeof(journal->recent));
 		namer_new_epoch(&journal->namer);

@@ -34,6 +34,7 @@ struct journal {
 	uint64_t tick;		 /* the unit of times in rows */
 	uint64_t time;		 /* of the latest row */
 	size_t sealed_text;
+	size_t epoch_rows;
 	struct row_ref outsider;
 	/* Cells that a row does not use repeat the row before, which makes their deltas 0. */
 	struct {

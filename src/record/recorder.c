@@ -177,6 +177,8 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 	recorder->renamings = TABLE_OF(struct renaming, pid);
 	tasks_init(&recorder->tasks);
 	journal_init(&recorder->journal, &recorder->output, &recorder->kernel);
+	if (options->epoch_rows)
+		recorder->journal.epoch_rows = options->epoch_rows;
 	if (!output_open(&recorder->output, options->output_path, error))
 		return false;
 	if (options->command &&
@@ -195,6 +197,8 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 	    !data_open(&recorder->data, &recorder->modules, error) ||
 	    !kernel_open(&recorder->kernel, &recorder->modules, error))
 		return false;
+	options->symfs.notes = recorder->notes;
+	recorder->modules.symfs = &options->symfs;
 	recorder->jits.modules = &recorder->modules;
 	recorder->kernel.clock_offset = recorder->capture.clock_offset;
 	/* It takes a slow CPU seconds, which would be most of a short profile. */
@@ -311,6 +315,12 @@ static void seal_block(struct recorder *recorder, uint64_t now)
 	recorder->sealed_at = now;
 	tasks_sweep(&recorder->tasks, recorder->order.time);
 	modules_sweep(&recorder->modules);
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+	order_round(&recorder->order);
+	seal_block(recorder, sys_now());
 }
 
 static bool target_has_ended(struct recorder *recorder)

@@ -12,6 +12,7 @@
 #include "../capture/attach.h"
 #include "../capture/child.h"
 #include "../capture/execs.h"
+#include "../modules/symfs.h"
 #include "../tasks/scan.h"
 #include "journal.h"
 
@@ -23,6 +24,8 @@ struct recorder_options {
 	const char *output_path;
 	uint64_t duration; /* or 0 */
 	unsigned realtime_priority;
+	struct symfs symfs;
+	size_t epoch_rows; /* after so many the tables start afresh; 0 for the default */
 	const char *options_text, *target_text; /* for the head */
 };
 
@@ -58,6 +61,8 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 bool recorder_start(struct recorder *recorder, struct error *error);
 /* Waits, with the signals outside `blocked` let in, and works. False once the recording is over. */
 bool recorder_step(struct recorder *recorder, const sigset_t *blocked);
+/* Sends what has been sampled so far, without waiting for the block's time. */
+void recorder_flush(struct recorder *recorder);
 void recorder_stop(struct recorder *recorder);
 /* Completes the file, and waits until it is written. */
 bool recorder_finish(struct recorder *recorder, struct error *error);

@@ -19,6 +19,7 @@ void profile_init(struct profile *profile, unsigned keys)
 		.keys = keys,
 		.events = TABLE_OF(struct profile_event, key),
 		.functions = TABLE_OF(struct profile_function, key),
+		.places = TABLE_OF_KEYS(struct profile_place),
 		.nodes = TABLE_OF_KEYS(struct profile_node),
 		.groups = TABLE_OF_KEYS(struct profile_group),
 		.cells = TABLE_OF(struct profile_cell, key),
@@ -48,10 +49,28 @@ static uint32_t profile_node_of(struct profile *profile, const struct prof_frame
 	if (!function.name || !function.symbol || !function.dso)
 		return 0;
 
-	struct profile_node node = { profile_intern(&profile->functions, &function), caller,
-				     frame->flags & PROF_FRAME_GUESSED };
+	struct profile_function *known = table_put(&profile->functions, &function, NULL);
 
-	return node.function ? profile_intern(&profile->nodes, &node) : 0;
+	if (!known)
+		return 0;
+	known->kind = frame->module->kind;
+	known->named = frame->named;
+
+	struct profile_node node = { table_id(&profile->functions, known), caller,
+				     frame->flags & PROF_FRAME_GUESSED, 0 };
+
+	if (profile->keys & KEEP_PLACES) {
+		const char *build_id = frame->module->build_id;
+		struct profile_place place = { frame->address, frame->flags, node.function,
+					       build_id ? texts_intern(&profile->texts, build_id)
+							: 0,
+					       0 };
+
+		node.place = profile_intern(&profile->places, &place);
+		if (!node.place || (build_id && !place.build_id))
+			return 0;
+	}
+	return profile_intern(&profile->nodes, &node);
 }
 
 static const struct known_stack *profile_stack_of(struct profile *profile,
@@ -224,6 +243,7 @@ void profile_free(struct profile *profile)
 	texts_free(&profile->texts);
 	table_free(&profile->events);
 	table_free(&profile->functions);
+	table_free(&profile->places);
 	table_free(&profile->nodes);
 	table_free(&profile->groups);
 	table_free(&profile->cells);

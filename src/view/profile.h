@@ -28,18 +28,31 @@ enum profile_key {
 };
 
 #define GROUP_KEYS ((1U << KEY_DSO) - 1)
+#define KEEP_PLACES (1U << PROFILE_KEYS) /* among the keys: tell nodes apart by address too */
 
 /* Names are ids in the profile's `texts`. */
 struct profile_function {
 	struct profile_function_key {
 		uint32_t name, symbol, dso; /* overloads differ only in the symbol */
 	} key;
+	enum prof_module_kind kind;
+	bool named;
 	bool chosen; /* see choose.h */
+};
+
+/* One address in a function. */
+struct profile_place {
+	uint64_t address;
+	uint32_t flags; /* enum prof_frame_flag */
+	uint32_t function;
+	uint32_t build_id; /* a text, or 0 */
+	uint32_t padding;
 };
 
 struct profile_node {
 	uint32_t function, caller; /* the caller is 0 at a root */
 	uint32_t guessed;
+	uint32_t place; /* 0 without KEEP_PLACES */
 };
 
 struct profile_group {
@@ -77,7 +90,7 @@ struct profile {
 	unsigned keys;		   /* a bit for each enum profile_key that tells groups apart */
 	bool has_stacks, has_data; /* some recording asked for stacks; some sample has an address */
 	struct texts texts;
-	struct table events, functions, nodes, groups, cells;
+	struct table events, functions, places, nodes, groups, cells;
 
 	/* Of the current recording and epoch. */
 	uint32_t event_ids[PROF_MAX_EVENTS];

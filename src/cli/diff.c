@@ -1,0 +1,3 @@
+#include "readers.h"
+
+const struct command diff_command = { .name = "diff", .summary = "" };

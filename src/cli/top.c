@@ -1,0 +1,3 @@
+#include "top.h"
+
+const struct command top_command = { .name = "top", .summary = "" };
