@@ -10,8 +10,9 @@ const struct table_schema *schema_of(enum schema_table table)
 	/* clang-format off */
 	static const struct table_schema tables[SCHEMA_TABLES] = {
 		[STRINGS] = { "string", 1, { { "text", CODING_TEXT } } },
-		[MODULES] = { "module", 3, {
-			{ "kind", CODING_UINT }, { "path", CODING_REF }, { "build_id", CODING_REF } } },
+		[MODULES] = { "module", 4, {
+			{ "kind", CODING_UINT }, { "path", CODING_REF }, { "build_id", CODING_REF },
+			{ "identity", CODING_REF } } },
 		[SYMBOLS] = { "symbol", 3, {
 			{ "module", CODING_UINT }, { "name", CODING_REF }, { "start", CODING_INT } } },
 		[FRAMES] = { "frame", 4, {

@@ -431,3 +431,9 @@ struct image *module_read(struct modules *modules, struct module *module)
 		attach_debug_file(modules, module);
 	return image;
 }
+
+const char *module_identity(struct module *module, char buffer[64])
+{
+	(void)module, (void)buffer;
+	return NULL;
+}

@@ -81,6 +81,9 @@ struct image *module_read(struct modules *modules, struct module *module);
 /* One of a few notes on files that give no names. */
 void module_complain(struct modules *modules, const struct module *module, const char *cause);
 
+/* What --symfs needs to know of it besides a build id, or NULL. */
+const char *module_identity(struct module *module, char buffer[64]);
+
 static inline struct module *module_hold(struct module *module)
 {
 	module->references++;

@@ -106,11 +106,19 @@ static uint32_t module_row(struct journal *journal, struct module *module)
 
 	if (is_current(journal, &module->row))
 		return module->row.id;
-	return remember_row(
-		journal, &module->row,
-		writer_module(&journal->writer, module->kind, module->path,
-			      image && image->elf.build_id[0] ? image->elf.build_id : NULL,
-			      image ? image->source.serial : serial));
+	struct writer *writer = &journal->writer;
+	size_t known = writer->modules.count;
+	uint32_t id = writer_module(writer, module->kind, module->path,
+				    image && image->elf.build_id[0] ? image->elf.build_id : NULL,
+				    image ? image->source.serial : serial);
+
+	if (id > known) {
+		char identity[64];
+		uint32_t text = writer_string(writer, module_identity(module, identity));
+
+		writer_row(writer, MODULES, id)[MODULE_IDENTITY] = text;
+	}
+	return remember_row(journal, &module->row, id);
 }
 
 static uint32_t frame_row(struct journal *journal, struct module *module, struct jit *jit,
