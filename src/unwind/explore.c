@@ -95,7 +95,10 @@ static bool is_kept(const struct machine *machine, unsigned number)
 	return number != NO_REGISTER && memchr(machine->kept, (int)number, KEPT_REGISTERS);
 }
 
-/* Only what could be loaded back into a register that a rule speaks of is remembered. */
+/*
+ * Only what could be loaded back into a register that a rule speaks of is remembered. While x86
+ * code realigns its stack, any register may hold the CFA.
+ */
 static void store_value(const struct machine *machine, struct path *path,
 			const struct effect *store)
 {
@@ -107,7 +110,8 @@ static void store_value(const struct machine *machine, struct path *path,
 		slot++;
 	bool matters = is_kept(machine, store->from) ||
 		       (!value.loads && value.base == machine->sp) ||
-		       (is_kept(machine, value.base) && is_initial(value, value.base));
+		       ((is_kept(machine, value.base) || machine->link == NO_REGISTER) &&
+			value.base < REGISTER_COUNT && is_initial(value, value.base));
 
 	if (address.base >= REGISTER_COUNT ||
 	    (slot == path->spill_count && (!matters || slot == MOST_SPILLS)))

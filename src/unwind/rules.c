@@ -206,11 +206,22 @@ struct rule find_rule(struct walk *walk)
 	return rule;
 }
 
+static bool rests_on_guess(const struct trace *trace)
+{
+	for (size_t i = 0; i < trace->depth; i++)
+		if (trace->frames[i].flags & PROF_FRAME_GUESSED)
+			return true;
+	return false;
+}
+
 enum prof_stop review_table(struct walk *walk, struct rule *rule, struct caller *caller)
 {
 	struct code code;
 	struct rule analysed = { .kind = RULE_NONE };
 
+	/* The fault is likelier that guess's, and must not cost later walks a sound rule. */
+	if (rests_on_guess(walk->trace))
+		return apply_rule(walk, rule, caller);
 	if (open_code(walk, walk->frame, &code))
 		analysed = analyse_frame(walk, &code);
 	if (analysed.kind == RULE_STEP)

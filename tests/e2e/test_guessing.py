@@ -14,6 +14,7 @@ from support.harness import (
     need_tool,
     timeout,
 )
+from support.known_stacks import need_32_bit, user_frames
 
 MIX = ["sqlite3", "xz", "perl", "cc1plus"]
 LISTED = re.compile(r"^ *([0-9a-f]+):\t([0-9a-f ]+?) *\t(.*)$", re.MULTILINE)
@@ -79,6 +80,15 @@ class AgainstTables(Case):
             self.assertGreater(score["samples"], 100, score)
             self.assertGreater(score["right"], 0.9 * frames, score)
             self.assertLess(score["invented"], 0.01 * frames, score)
+
+
+class Prologues(Case):
+    def test_a_stack_that_is_being_realigned_is_whole(self):
+        need_32_bit()
+        recording = self.record("-F", 4000, "--", build("realigning_i386.s", "-m32"))
+        for sample in self.assert_hit(recording.samples, "realigning"):
+            names = [frame["func"] for frame in user_frames(sample)]
+            self.assertEqual((names[0], *names[-2:]), ("_start", "main", "realigning"), sample)
 
 
 class OtherStacks(Case):
