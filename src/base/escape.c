@@ -29,24 +29,30 @@ static bool is_control(uint32_t code)
 }
 
 /* The length of the run at `at` that needs no escape. Adds its characters to `*width`. */
-static size_t plain_run(const uint8_t *at, bool in_json, size_t *width)
+static size_t plain_run(const uint8_t *at, const char *special, size_t *width)
 {
 	for (size_t run = 0;; ++*width) {
-		uint32_t code;
-		size_t size = utf8_decode(at + run, &code);
+		uint32_t code = at[run];
+		size_t size = 1;
 
-		if (!size || is_control(code) || (in_json && (code == '"' || code == '\\')))
-			return run;
+		if (code < ' ' || code > '~') {
+			size = utf8_decode(at + run, &code);
+			if (!size || is_control(code))
+				return run;
+		}
+		for (const char *each = special; *each; each++)
+			if (code == (uint8_t)*each)
+				return run;
 		run += size;
 	}
 }
 
-size_t print_text(FILE *out, const char *text)
+static size_t escape_text(FILE *out, const char *text, const char *special, bool in_xml)
 {
 	size_t width = 0;
 
 	for (const uint8_t *at = (const uint8_t *)text;; at++, width += 4) {
-		size_t run = plain_run(at, false, &width);
+		size_t run = plain_run(at, special, &width);
 
 		if (out)
 			fwrite(at, 1, run, out);
@@ -54,8 +60,23 @@ size_t print_text(FILE *out, const char *text)
 		if (!*at)
 			return width;
 		if (out)
-			fprintf(out, "\\x%02x", *at);
+			fprintf(out, in_xml && strchr(special, *at) ? "&#%d;" : "\\x%02x", *at);
 	}
+}
+
+size_t print_text(FILE *out, const char *text)
+{
+	return escape_text(out, text, "", false);
+}
+
+void print_field(FILE *out, const char *text, const char *separators)
+{
+	escape_text(out, text, separators, false);
+}
+
+void print_xml(FILE *out, const char *text)
+{
+	escape_text(out, text, "<>&", true);
 }
 
 void print_json(FILE *out, const char *text)
@@ -69,7 +90,8 @@ void print_json(FILE *out, const char *text)
 	fputc('"', out);
 	for (const uint8_t *at = (const uint8_t *)text; *at;) {
 		uint32_t code;
-		size_t run = plain_run(at, true, &width), size = run ? run : utf8_decode(at, &code);
+		size_t run = plain_run(at, "\"\\", &width),
+		       size = run ? run : utf8_decode(at, &code);
 
 		if (run)
 			fwrite(at, 1, run, out);

@@ -24,13 +24,16 @@ static void script_text_prefix(FILE *out, const struct prof_record *record, bool
 		pid, tid, record->cpu, record->time / SECOND, record->time % SECOND / MICROSECOND);
 }
 
-/* Parsers cut the last +0x off a name, so unnamed code has one too and keeps its own. */
+/*
+ * Parsers cut the last +0x off a name, so unnamed code has one too and keeps its own. They drop a
+ * frame whose name starts as (anonymous namespace) does, or whose path has a space or a ')'.
+ */
 static void script_text_frame(FILE *out, const struct prof_frame *frame, char indent)
 {
-	fprintf(out, "%c%16" PRIx64 " ", indent, frame->address);
+	fprintf(out, "%c%16" PRIx64 " %s", indent, frame->address, *frame->func == '(' ? "::" : "");
 	print_text(out, frame->func);
 	fprintf(out, "+0x%" PRIx64 " (", frame->address - frame->start);
-	print_text(out, frame->module->path);
+	print_field(out, frame->module->path, " )");
 	fputs(frame->flags & PROF_FRAME_GUESSED ? ") [guessed]\n" : ")\n", out);
 }
 
