@@ -1,63 +1,260 @@
 #include "readers.h"
 
+#include "../base/sys.h"
+#include "../export/flame.h"
 #include "../export/perf_data.h"
 #include "../export/pprof.h"
 #include "reading.h"
 
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define EXPORT_FORMATS "folded|svg|pprof|perf"
+
 struct export_run {
 	struct reading reading;
-	const char *format, *path;
+	const struct export_format *format;
+	const char *path; /* NULL for standard output */
 	struct perf_data *perf_data;
+	struct profile profile;
+	struct fold fold;
+	struct error error;
 };
+
+struct export_format {
+	char name[8], suffix[8];
+	bool binary;
+	unsigned keys;
+	/* Writes the summed profile. NULL for the folder, which takes the records one by one. */
+	bool (*write)(struct export_run *run);
+};
+
+static void export_print_note(void *context, const struct error *note)
+{
+	(void)context;
+	print_message(note->cause, note->remedy);
+}
+
+static const struct notes export_notes = { export_print_note, NULL };
+
+static bool export_suits_stdout(struct export_run *run)
+{
+	if (!run->format->binary || !isatty(STDOUT_FILENO))
+		return true;
+	fail(&run->error, "won't write binary data to a terminal");
+	return advise(&run->error, "name a file with -o, or use a pipe");
+}
+
+/* Puts OUT in the place of stdout. That comes last, so that an earlier failure leaves it alone. */
+static bool export_open(struct export_run *run)
+{
+	if (!run->path)
+		return true;
+
+	int fd = sys_open(run->path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY);
+
+	if (fd < 0 || dup2(fd, STDOUT_FILENO) < 0) {
+		fail(&run->error, "can't write %s: %s", run->path, strerror(fd < 0 ? -fd : errno));
+		return advise(&run->error, "name another file with -o");
+	}
+	if (fd != STDOUT_FILENO)
+		sys_close(&fd);
+	return export_suits_stdout(run);
+}
+
+/* Folds the first event that has samples. Events are never added up. */
+static bool export_fold(struct export_run *run)
+{
+	struct profile *profile = &run->profile;
+	struct fold *fold = &run->fold;
+	bool several = false, waits = false;
+
+	table_each(struct profile_event, event, &profile->events) {
+		if (!event->samples && !event->lost)
+			continue;
+		waits |= !strcmp(texts_get(&profile->texts, event->key.name), PROF_OFF_CPU);
+		if (fold->event)
+			several = true;
+		else
+			fold->event = event;
+	}
+	if (!fold->event) {
+		fail(&run->error, "there are no samples to export");
+		return advise(&run->error, "record for longer, or something busier");
+	}
+
+	const char *name = texts_get(&profile->texts, fold->event->key.name);
+
+	if (several)
+		notes_add(&export_notes,
+			  waits ? "choose another with --event, or CPU time and waits with --wall"
+				: "choose another with --event",
+			  "there are several events; this shows only %s", name);
+	/* A wait is one sample however long it lasts. */
+	if (!fold->by_module && !fold->weights &&
+	    (!strcmp(name, PROF_OFF_CPU) || !strcmp(name, "wall"))) {
+		fold->weights = true;
+		notes_add(&export_notes, "", "the counts of %s are nanoseconds", name);
+	}
+	fold->profile = profile;
+	return (fold_stacks(fold) || fail_memory(&run->error)) && export_open(run);
+}
+
+static bool export_folded(struct export_run *run)
+{
+	if (!export_fold(run))
+		return false;
+	if (run->fold.periods_vary && !run->fold.weights)
+		print_message("the counts are samples, and their periods vary",
+			      "for shares as in prof report, add --weights");
+	folded_write(stdout, &run->fold);
+	return true;
+}
+
+static bool export_svg(struct export_run *run)
+{
+	run->fold.by_module = true;
+	if (!export_fold(run))
+		return false;
+	flame_write(stdout, &run->fold);
+	return true;
+}
+
+static bool export_pprof(struct export_run *run)
+{
+	return export_open(run) &&
+	       (pprof_write(stdout, &run->profile, &export_notes) || fail_memory(&run->error));
+}
+
+static const struct export_format export_formats[] = {
+	{ "folded", ".folded", false, FOLDED_KEYS, export_folded },
+	{ "svg", ".svg", false, FOLDED_KEYS, export_svg },
+	{ "pprof", ".pb.gz", true, PPROF_KEYS, export_pprof },
+	{ "pprof", ".pprof", true, PPROF_KEYS, export_pprof },
+	{ "perf", ".perf", true, 0, NULL },
+};
+
+static bool export_take(struct reading *reading, const struct prof_info *info,
+			const struct prof_record *record)
+{
+	if (record->kind == PROF_END)
+		reading_note_gaps(reading, info);
+	return perf_data_add(((struct export_run *)reading)->perf_data, info, record);
+}
+
+static int export_folder(struct export_run *run)
+{
+	run->perf_data = perf_data_open(run->path, &export_notes, &run->error);
+	if (!run->perf_data)
+		return print_error(&run->error, EXIT_FAILED);
+	run->reading.take = export_take;
+
+	int status = reading_read_files(&run->reading);
+
+	if (!perf_data_close(run->perf_data, status == EXIT_DONE, &run->error) &&
+	    status == EXIT_DONE)
+		return print_error(&run->error, EXIT_FAILED);
+	return status;
+}
+
+static int export_file(struct export_run *run)
+{
+	int status = reading_sum_files(&run->reading, &run->profile, run->format->keys);
+
+	if (status == EXIT_DONE && !run->format->write(run))
+		status = print_error(&run->error, EXIT_FAILED);
+
+	int write_error = errno; /* which finish_stdout() reports */
+
+	table_free(&run->fold.nodes);
+	profile_free(&run->profile);
+	errno = write_error;
+	return status;
+}
+
+/* By identity, so that links and a redirected standard input count too. */
+static bool export_spares_inputs(struct export_run *run)
+{
+	const struct reading *reading = &run->reading;
+	char path[PATH_MAX];
+	struct stat out, in;
+
+	snprintf(path, sizeof(path), "%s%s", run->path, run->format->write ? "" : "/perf.data");
+	if (stat(path, &out) != 0 || !S_ISREG(out.st_mode))
+		return true;
+	for (size_t i = 0; i < GREATER(reading->files.count, 1); i++) {
+		const char *file = reading->files.count ? reading->files.at[i] : "prof.data";
+
+		if ((strcmp(file, "-") != 0 ? stat(file, &in) : fstat(STDIN_FILENO, &in)) == 0 &&
+		    in.st_dev == out.st_dev && in.st_ino == out.st_ino) {
+			fail(&run->error, "won't overwrite %s: it is being read", path);
+			return advise(&run->error, "name another file with -o");
+		}
+	}
+	return true;
+}
+
+static bool export_check_usage(struct export_run *run)
+{
+	for (size_t i = 0; !run->format && run->path && i < COUNT_OF(export_formats); i++)
+		if (ends_with(run->path, export_formats[i].suffix))
+			run->format = &export_formats[i];
+	if (!run->format) {
+		fail(&run->error, "no format was given");
+		return advise(&run->error, "use -f " EXPORT_FORMATS);
+	}
+	if (run->path)
+		return export_spares_inputs(run);
+	if (run->format->write)
+		return export_suits_stdout(run);
+	fail(&run->error, "-f perf writes a folder");
+	return advise(&run->error, "name it with -o");
+}
+
+static int export_run(const struct command *command, char **words)
+{
+	struct export_run run = { 0 };
+	int status;
+
+	if (!command_parse(command, words, &run.reading, &status))
+		return reading_finish(&run.reading, status);
+	if (!export_check_usage(&run))
+		status = print_error(&run.error, EXIT_USAGE);
+	else
+		status = run.format->write ? export_file(&run) : export_folder(&run);
+	return reading_finish(&run.reading, status);
+}
 
 static bool export_set_format(void *settings, const char *value, struct error *error)
 {
-	(void)error;
-	((struct export_run *)settings)->format = value;
-	return true;
+	for (size_t i = 0; i < COUNT_OF(export_formats); i++)
+		if (!strcmp(value, export_formats[i].name)) {
+			((struct export_run *)settings)->format = &export_formats[i];
+			return true;
+		}
+	fail(error, "unknown format '%s'", value);
+	return advise(error, "use -f " EXPORT_FORMATS);
 }
 
 static bool export_set_path(void *settings, const char *value, struct error *error)
 {
 	(void)error;
-	((struct export_run *)settings)->path = value;
+	((struct export_run *)settings)->path = strcmp(value, "-") != 0 ? value : NULL;
 	return true;
 }
 
-static bool export_take(struct reading *reading, const struct prof_info *info,
-			const struct prof_record *record)
+static bool export_set_weights(void *settings, const char *value, struct error *error)
 {
-	return perf_data_add(((struct export_run *)reading)->perf_data, info, record);
-}
-
-static int export_run(const struct command *command, char **words)
-{
-	struct export_run run = { .reading.take = export_take, .format = "pprof" };
-	const struct notes notes = { reading_print_note, &run.reading };
-	struct profile profile;
-	struct error error;
-	int status;
-
-	if (!command_parse(command, words, &run.reading, &status))
-		return reading_finish(&run.reading, status);
-	if (!strcmp(run.format, "perf")) {
-		run.perf_data = perf_data_open(run.path, &notes, &error);
-		status = run.perf_data ? reading_read_files(&run.reading) : EXIT_FAILED;
-		if (!run.perf_data || !perf_data_close(run.perf_data, status == EXIT_DONE, &error))
-			status = print_error(&error, EXIT_FAILED);
-		return reading_finish(&run.reading, status);
-	}
-	status = reading_sum_files(&run.reading, &profile, PPROF_KEYS);
-	if (status == EXIT_DONE && ((run.path && !freopen(run.path, "w", stdout)) ||
-				    !pprof_write(stdout, &profile, &notes)))
-		status = EXIT_FAILED;
-	profile_free(&profile);
-	return reading_finish(&run.reading, status);
+	(void)value, (void)error;
+	((struct export_run *)settings)->fold.weights = true;
+	return true;
 }
 
 static const struct option_spec export_options[] = {
-	{ 'f', "format", "folded|svg|pprof|perf", "what to write", export_set_format },
+	{ 'f', "format", EXPORT_FORMATS, "what to write (by OUT's suffix)", export_set_format },
 	{ 'o', "output", "OUT", "where to write (standard output)", export_set_path },
+	{ 0, "weights", NULL, "folded: count periods, not samples", export_set_weights },
 	{ 0 },
 };
 

@@ -1,0 +1,198 @@
+/*
+ * Each frame is an <svg> of its own, which clips its label, placed in percent of the picture's
+ * width. Frames come in the tree's order, from which the script learns their parents. Names stand
+ * only in the content of elements, and never in the script or an attribute.
+ */
+#include "flame.h"
+
+#include "../view/print.h"
+
+#define FLAME_ROW 16	       /* pixels */
+#define FLAME_TOP 36	       /* above the frames, for the heading */
+#define FLAME_BOTTOM 56	       /* below them, for the legend, the search and the frame pointed at */
+#define FLAME_LABELLED 1.5     /* percent: a narrower frame has no label until the script runs */
+#define FLAME_BYTES (3 * MIB)  /* about; the narrowest frames are left out to keep to it */
+#define FLAME_MARKUP 200       /* bytes of a frame without its names */
+#define FLAME_FIRST_LIMIT 1e-4 /* percent */
+#define FLAME_SHADE 0x040404   /* neighbours differ by up to seven of these */
+
+static const struct {
+	char name[12];
+	uint32_t colour; /* the lightest shade */
+} flame_kinds[FOLD_KINDS] = {
+	[FOLD_THREAD] = { "thread", 0xe0dcd4 },	      [FOLD_USER] = { "user", 0xffd56b },
+	[FOLD_KERNEL] = { "kernel", 0xff8f66 },	      [FOLD_JIT] = { "JIT", 0x94e08a },
+	[FOLD_GUESSED] = { "guessed", 0xd9c2f5 },     [FOLD_WAITING] = { "waiting", 0x94c8ff },
+	[FOLD_TRUNCATED] = { "truncated", 0xa8b4b8 }, [FOLD_LOST] = { "lost", 0xff6b8b },
+};
+
+/*
+ * Written tight, since it counts towards the binary's size. A frame has its element (e), parent
+ * (up), left edge (x), width (w) and name. `within` tells whether a is b or is called by it.
+ */
+static const char flame_script[] =
+	"<script><![CDATA[\n"
+	"const $=id=>document.getElementById(id),page=document.documentElement,path=[],"
+	"set=(e,key,value)=>e.setAttribute(key,value),"
+	"within=(a,b)=>a&&(a==b||within(a.up,b)),"
+	"frames=[...$('frames').children].map(e=>{"
+	"const get=key=>parseFloat(e.getAttribute(key)),tip=e.firstChild.textContent,y=get('y'),"
+	"f=path[y]={e,up:path[y+16],x:get('x'),w:get('width'),name:tip.split('\\n')[0]};"
+	"e.lastChild.textContent=f.name;"
+	"e.onclick=()=>zoom(f);"
+	"e.onmouseover=()=>$('tip').textContent=tip.replaceAll('\\n',' | ');"
+	"return f});\n"
+
+	/* The frame and its callers take the whole width. What is too narrow to see is hidden. */
+	"function zoom(to){for(const f of frames){"
+	"const full=within(to,f),w=full?100:within(f,to)?100*f.w/to.w:0;"
+	"f.e.style.display=w>.01?'':'none';"
+	"set(f.e,'x',(full||!w?0:100*(f.x-to.x)/to.w)+'%');"
+	"set(f.e,'width',w+'%');"
+	"set(f.e,'class',full&&f!=to?'below':w<1.5?'narrow':'')}}\n"
+
+	/* By text or by regular expression. A match above another one adds nothing to the share. */
+	"function search(){const text=box.value;let sum=0,pattern;"
+	"try{pattern=RegExp(text)}catch{}"
+	"for(const f of frames){"
+	"const hit=text&&f.up&&(f.name.includes(text)||pattern?.test(f.name));"
+	"f.e.style.fill=hit?'#f3f':'';"
+	"f.hit=f.up?.hit||hit&&(sum+=f.w,1)}"
+	"$('matched').textContent=text&&sum.toFixed(2)+'% matched'}\n"
+
+	"$('search').innerHTML='<input xmlns=\"http://www.w3.org/1999/xhtml\" "
+	"placeholder=\"Search (/), reset (Esc)\"/>';"
+	"const box=$('search').firstChild;"
+	"box.oninput=search;"
+	"onkeydown=e=>{"
+	"if(e.key=='Escape'){box.value='';box.blur();search();zoom(frames[0])}"
+	"if(e.key=='/'&&e.target!=box){e.preventDefault();box.focus()}};"
+	"set(page,'width','100%');page.removeAttribute('viewBox');"
+	"zoom(frames[0]);scrollTo(0,1e6)\n"
+	"]]></script></svg>\n";
+
+struct flame {
+	FILE *out;
+	const struct fold *fold;
+	double scale; /* percent for a unit of weight */
+	double limit; /* percent: narrower frames are left out */
+	bool timed;
+
+	/* What flame_measure() found. */
+	uint64_t bytes;
+	unsigned shown, rows;
+};
+
+static const char *flame_text(const struct flame *flame, uint32_t id)
+{
+	return id ? texts_get(&flame->fold->profile->texts, id) : "";
+}
+
+static void flame_measure(struct flame *flame, uint32_t id, unsigned row)
+{
+	for (const struct fold_node *node; id; id = node->next) {
+		node = table_entry(&flame->fold->nodes, id);
+		if (node->total_weight * flame->scale < flame->limit && node->key.kind != FOLD_LOST)
+			continue;
+		flame->bytes += FLAME_MARKUP + strlen(flame_text(flame, node->key.name)) +
+				strlen(flame_text(flame, node->key.dso));
+		flame->shown++;
+		flame->rows = GREATER(flame->rows, row);
+		flame_measure(flame, node->child, row + 1);
+	}
+}
+
+static void flame_print_amount(const struct flame *flame, const struct fold_node *node)
+{
+	fprintf(flame->out, "%" PRIu64 " sample%s, ", node->total_samples,
+		plural(node->total_samples));
+	fprintf(flame->out, flame->timed ? "%.3f s" : "%.0f events",
+		flame->timed ? node->total_weight / 1e9 : node->total_weight);
+}
+
+static void flame_print_frame(const struct flame *flame, const struct fold_node *node, double x,
+			      unsigned y)
+{
+	const char *name = flame_text(flame, node->key.name);
+	double width = node->total_weight * flame->scale;
+	unsigned shade = 0;
+	FILE *out = flame->out;
+
+	for (const char *at = name; *at; at++)
+		shade += (uint8_t)*at;
+	fprintf(out, "<svg x='%.6f%%' y='%u' width='%.6f%%' height='15' fill='#%06x'><title>", x, y,
+		width, (unsigned)flame_kinds[node->key.kind].colour - shade % 8 * FLAME_SHADE);
+	print_xml(out, name);
+	fputc('\n', out);
+	flame_print_amount(flame, node);
+	fprintf(out, ", %.2f%%", width);
+	if (node->key.dso) {
+		fprintf(out, "\n%s: ", flame_kinds[node->key.kind].name);
+		print_xml(out, flame_text(flame, node->key.dso));
+	}
+	fputs("</title><rect width='100%' height='15' rx='2'/><text x='3' y='11'>", out);
+	if (width >= FLAME_LABELLED)
+		print_xml(out, name);
+	fputs("</text></svg>\n", out);
+}
+
+static void flame_print_frames(const struct flame *flame, uint32_t id, double x, unsigned y)
+{
+	for (const struct fold_node *node; id; id = node->next) {
+		node = table_entry(&flame->fold->nodes, id);
+
+		double width = node->total_weight * flame->scale;
+
+		if (width >= flame->limit || node->key.kind == FOLD_LOST) {
+			flame_print_frame(flame, node, x, y);
+			flame_print_frames(flame, node->child, x, y - FLAME_ROW);
+		}
+		x += width;
+	}
+}
+
+void flame_write(FILE *out, const struct fold *fold)
+{
+	const struct fold_node *root = table_entry(&fold->nodes, 1);
+	struct flame flame = { .out = out, .fold = fold };
+
+	flame.scale = root->total_weight > 0 ? 100 / root->total_weight : 0;
+	flame.timed = strcmp(flame_text(&flame, fold->event->unit), "nanoseconds") == 0;
+	for (;;) {
+		flame.bytes = flame.shown = flame.rows = 0;
+		flame_measure(&flame, 1, 1);
+		if (flame.bytes <= FLAME_BYTES || flame.limit > FLAME_LABELLED)
+			break;
+		flame.limit = GREATER(2 * flame.limit, FLAME_FIRST_LIMIT);
+	}
+
+	unsigned base = FLAME_TOP + flame.rows * FLAME_ROW, height = base + FLAME_BOTTOM;
+
+	fprintf(out,
+		"<svg xmlns='http://www.w3.org/2000/svg' width='1200' height='%u' "
+		"viewBox='0 0 1200 %u' font-family='sans-serif' font-size='12'>\n"
+		"<style>text{fill:#000}#frames{cursor:pointer}#frames>:hover>rect{stroke:#000}"
+		".below{opacity:.5}.narrow>text{display:none}</style>\n"
+		"<rect width='100%%' height='100%%' fill='#fff'/>"
+		"<text id='heading' x='8' y='22' font-size='15'>",
+		height, height);
+	print_xml(out, flame_text(&flame, fold->event->key.name));
+	fputs(": ", out);
+	flame_print_amount(&flame, root);
+	if (flame.shown < fold->nodes.count)
+		fprintf(out, "; %zu frames under %.4f%% are left out",
+			fold->nodes.count - flame.shown, flame.limit);
+	fputs("</text><g id='frames'>\n", out);
+	flame_print_frames(&flame, 1, 0, base - FLAME_ROW);
+	fprintf(out, "</g><svg id='legend' x='8' y='%u'>", base + 8);
+	for (unsigned kind = FOLD_USER; kind < FOLD_KINDS; kind++)
+		fprintf(out,
+			"<svg x='%u'><rect width='70' height='18' rx='2' fill='#%06x'/>"
+			"<text x='5' y='13'>%s</text></svg>",
+			(kind - FOLD_USER) * 74, (unsigned)flame_kinds[kind].colour,
+			flame_kinds[kind].name);
+	fputs("<foreignObject id='search' x='540' width='200' height='24'/>"
+	      "<text id='matched' x='745' y='14'/><text id='tip' y='39'/></svg>\n",
+	      out);
+	fputs(flame_script, out);
+}

@@ -1,0 +1,181 @@
+#include "folded.h"
+
+#include "../base/escape.h"
+
+#include <stdlib.h>
+
+#define FOLD_PERIOD_SLACK 0.01
+
+/* What one cell, or the lost samples, add to each node on their way down. */
+struct fold_walk {
+	struct fold *fold;
+	struct fold_node *node; /* NULL once memory has run out */
+	uint64_t samples;
+	double weight;
+};
+
+static void fold_enter(struct fold_walk *walk, const struct fold_key *key)
+{
+	walk->node = key->name ? table_put(&walk->fold->nodes, key, NULL) : NULL;
+	if (walk->node) {
+		walk->node->total_samples += walk->samples;
+		walk->node->total_weight += walk->weight;
+	}
+}
+
+static void fold_descend(struct fold_walk *walk, uint32_t kind, uint32_t name, uint32_t dso)
+{
+	if (walk->node)
+		fold_enter(walk, &(struct fold_key){ table_id(&walk->fold->nodes, walk->node), kind,
+						     name, dso });
+}
+
+static void fold_descend_stack(struct fold_walk *walk, uint32_t id)
+{
+	const struct profile *profile = walk->fold->profile;
+	const struct profile_node *node = table_entry(&profile->nodes, id);
+	const struct profile_function *function = table_entry(&profile->functions, node->function);
+	bool by_module = walk->fold->by_module;
+	enum fold_kind kind = FOLD_USER;
+
+	if (node->guessed)
+		kind = FOLD_GUESSED;
+	else if (by_module && function->kind == PROF_MODULE_KERNEL)
+		kind = FOLD_KERNEL;
+	else if (by_module && function->kind == PROF_MODULE_JIT)
+		kind = FOLD_JIT;
+	if (node->caller)
+		fold_descend_stack(walk, node->caller);
+	fold_descend(walk, kind, function->key.name, by_module ? function->key.dso : 0);
+}
+
+static bool fold_arrive(struct fold_walk *walk)
+{
+	if (walk->node) {
+		walk->node->samples += walk->samples;
+		walk->node->weight += walk->weight;
+	}
+	return walk->node;
+}
+
+struct fold_rank {
+	const char *name, *dso;
+	struct fold_node *node;
+};
+
+/* The last first. Ids are left out of it, so that the order of the samples does not matter. */
+static int fold_compare(const void *one, const void *other)
+{
+	const struct fold_rank *a = one, *b = other;
+	int order = strcmp(b->name, a->name);
+
+	if (!order)
+		order = strcmp(b->dso, a->dso);
+	return order ? order : (int)b->node->key.kind - (int)a->node->key.kind;
+}
+
+static bool fold_link(struct fold *fold)
+{
+	const struct texts *texts = &fold->profile->texts;
+	size_t count = fold->nodes.count;
+	struct fold_rank *ranks = mem_alloc(count * sizeof(*ranks));
+
+	if (!ranks)
+		return false;
+	for (uint32_t i = 0; i < count; i++) {
+		struct fold_node *node = table_entry(&fold->nodes, i + 1);
+
+		ranks[i] = (struct fold_rank){ texts_get(texts, node->key.name),
+					       node->key.dso ? texts_get(texts, node->key.dso) : "",
+					       node };
+	}
+	qsort(ranks + 1, count - 1, sizeof(*ranks), fold_compare);
+	for (size_t i = 1; i < count; i++) {
+		struct fold_node *node = ranks[i].node;
+		struct fold_node *parent = table_entry(&fold->nodes, node->key.parent);
+
+		node->next = parent->child;
+		parent->child = table_id(&fold->nodes, node);
+	}
+	mem_free(ranks);
+	return true;
+}
+
+bool fold_stacks(struct fold *fold)
+{
+	struct profile *profile = fold->profile;
+	const struct profile_event *event = fold->event;
+	const struct fold_key root = { .name = texts_intern(&profile->texts, "all") };
+	uint32_t truncated = texts_intern(&profile->texts, "[truncated]");
+	struct fold_walk walk = { fold, NULL, event->lost, event->lost_weight };
+	double first_period = 0;
+
+	fold->nodes = TABLE_OF(struct fold_node, key);
+	fold_enter(&walk, &root);
+	if (event->lost)
+		fold_descend(&walk, FOLD_LOST, texts_intern(&profile->texts, "[lost]"), 0);
+	if (!fold_arrive(&walk))
+		return false;
+	table_each(struct profile_cell, cell, &profile->cells) {
+		const struct profile_group *group = table_entry(&profile->groups, cell->key.group);
+
+		if (table_entry(&profile->events, group->event) != event)
+			continue;
+
+		double period = cell->weight / (double)cell->samples;
+
+		if (first_period == 0)
+			first_period = period;
+		fold->periods_vary |= period > first_period * (1 + FOLD_PERIOD_SLACK) ||
+				      period < first_period * (1 - FOLD_PERIOD_SLACK);
+		walk.samples = cell->samples;
+		walk.weight = cell->weight;
+		fold_enter(&walk, &root);
+		fold_descend(&walk, FOLD_THREAD, group->values[KEY_COMM], 0);
+		if (cell->key.truncated)
+			fold_descend(&walk, FOLD_TRUNCATED, truncated, 0);
+		fold_descend_stack(&walk, cell->key.node);
+		if (!fold_arrive(&walk))
+			return false;
+	}
+	return fold_link(fold);
+}
+
+/* flamegraph.pl would take the 2 of "stub 2" for a count of its own. */
+static bool folded_ends_in_number(const char *name)
+{
+	const char *space = strrchr(name, ' ');
+
+	return space && !space[1 + strspn(space + 1, "0123456789.")];
+}
+
+static void folded_print_path(FILE *out, const struct fold *fold, const struct fold_node *node)
+{
+	const char *name = texts_get(&fold->profile->texts, node->key.name);
+
+	if (node->key.parent > 1) {
+		folded_print_path(out, fold, table_entry(&fold->nodes, node->key.parent));
+		fputc(';', out);
+	}
+	print_field(out, *name ? name : "[unnamed]", folded_ends_in_number(name) ? "; " : ";");
+	if (node->key.kind == FOLD_GUESSED)
+		fputs(" [guessed]", out);
+}
+
+static void folded_print_nodes(FILE *out, const struct fold *fold, uint32_t id)
+{
+	for (const struct fold_node *node; id && !ferror(out); id = node->next) {
+		node = table_entry(&fold->nodes, id);
+		if (node->samples) {
+			folded_print_path(out, fold, node);
+			fprintf(out, " %.0f\n",
+				fold->weights ? node->weight : (double)node->samples);
+		}
+		folded_print_nodes(out, fold, node->child);
+	}
+}
+
+void folded_write(FILE *out, const struct fold *fold)
+{
+	folded_print_nodes(out, fold, 1);
+}
