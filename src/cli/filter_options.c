@@ -1,0 +1,49 @@
+/* The options that narrow what a reader sees. */
+#include "reading.h"
+
+#define FILTER_SETTER(name, kind) \
+	static bool name(void *settings, const char *value, struct error *error) \
+	{ \
+		return filter_add(&((struct reading *)settings)->filter, kind, value, error); \
+	}
+
+FILTER_SETTER(filter_by_pid, FILTER_PID)
+FILTER_SETTER(filter_by_tid, FILTER_TID)
+FILTER_SETTER(filter_by_comm, FILTER_COMM)
+FILTER_SETTER(filter_by_cgroup, FILTER_CGROUP)
+FILTER_SETTER(filter_by_cpu, FILTER_CPU)
+FILTER_SETTER(filter_by_event, FILTER_EVENT)
+FILTER_SETTER(filter_by_time, FILTER_TIME)
+
+static bool reading_add_symfs(void *settings, const char *value, struct error *error)
+{
+	return symfs_add(&((struct reading *)settings)->symfs, value, error);
+}
+
+static bool reading_set_wall(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	((struct reading *)settings)->filter.wall = true;
+	return true;
+}
+
+/* For every reader. */
+const struct option_spec filter_options[] = {
+	{ 0, "pid", "PID[,..]", "only these processes", filter_by_pid },
+	{ 0, "tid", "TID[,..]", "only these threads", filter_by_tid },
+	{ 0, "comm", "NAME[,..]", "only threads with these names", filter_by_comm },
+	{ 0, "cgroup", "PATH[,..]", "only these cgroups and those below", filter_by_cgroup },
+	{ 'C', "cpu", "CPULIST", "only these CPUs", filter_by_cpu },
+	{ 'e', "event", "EVENT[,..]", "only these events", filter_by_event },
+	{ 0, "time", "START,END", "in script's seconds, or from the start: +1.5,+2",
+	  filter_by_time },
+	{ 0, "symfs", "PATH", "name code from this ELF file, or the files in this folder",
+	  reading_add_symfs },
+	{ 0 },
+};
+
+/* For those that call reading_sum_files(). */
+const struct option_spec summing_options[] = {
+	{ 0, "wall", NULL, "add CPU time and waiting up", reading_set_wall },
+	{ 0 },
+};

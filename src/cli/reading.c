@@ -27,28 +27,11 @@ static bool reading_set_full_names(void *settings, const char *value, struct err
 	return true;
 }
 
-static bool reading_add_symfs(void *settings, const char *value, struct error *error)
-{
-	return symfs_add(&((struct reading *)settings)->symfs, value, error);
-}
-
 const struct option_spec reading_options[] = {
 	{ 'i', "input", "FILE", "the same as FILE (prof.data; - is standard input)",
 	  reading_add_file },
 	{ 0, "full-names", NULL, "show C++ and Rust names with their whole signatures",
 	  reading_set_full_names },
-	{ 0 },
-};
-
-/* For every reader. */
-const struct option_spec filter_options[] = {
-	{ 0, "symfs", "PATH", "name code from this ELF file, or the files in this folder",
-	  reading_add_symfs },
-	{ 0 },
-};
-
-/* For those that call reading_sum_files(). */
-const struct option_spec summing_options[] = {
 	{ 0 },
 };
 
@@ -77,6 +60,10 @@ void reading_note_gaps(struct reading *reading, const struct prof_info *info)
 			  "record with larger rings (-m), or with a real-time priority (-r)",
 			  "%" PRIu64 " task record%s lost, so names may be missing or out of date",
 			  info->lost_task_records, plural(info->lost_task_records));
+	if (reading->filter.unowned)
+		notes_add(&notes, "they are left out here",
+			  "%" PRIu64 " sample%s lost, of unknown tasks", reading->filter.unowned,
+			  plural(reading->filter.unowned));
 	if (info->damaged_blocks)
 		notes_add(&notes, "the rest was read; if this is a copy, copy it again",
 			  "%" PRIu64 " block%s damaged or missing%s", info->damaged_blocks,
@@ -121,11 +108,12 @@ static int reading_read_file(struct reading *reading, const char *path)
 		prof_use_namer(reader, symfs_name, &reading->symfs);
 	reading->file = strcmp(path, "-") == 0 ? "standard input" : path;
 	while (status == EXIT_DONE && !ferror(stdout) && (record = prof_next(reader))) {
+		const struct prof_info *info = prof_info(reader);
+
 		reading->recordings += record->kind == PROF_START;
-		if (!reading->take(reading, prof_info(reader), record)) {
-			fail_memory(&error);
+		if (!filter_apply(&reading->filter, &info, &record, &error) ||
+		    (record && !reading->take(reading, info, record) && !fail_memory(&error)))
 			status = print_error(&error, EXIT_FAILED);
-		}
 	}
 	if (prof_error(reader)) {
 		print_message(prof_error(reader), prof_remedy(reader));
@@ -142,16 +130,20 @@ static int reading_read_file(struct reading *reading, const char *path)
 int reading_read_files(struct reading *reading)
 {
 	static char buffer[16 * KIB]; /* stdout's own is 1 KiB under musl */
+	struct error error;
 	int status = EXIT_DONE;
 
+	filter_restart(&reading->filter);
 	signal(SIGPIPE, SIG_IGN);
 	if (!isatty(STDOUT_FILENO))
 		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
 	if (!reading->files.count)
-		return reading_read_file(reading, "prof.data");
+		status = reading_read_file(reading, "prof.data");
 	vec_each(path, &reading->files)
 		if (status == EXIT_DONE && !ferror(stdout))
 			status = reading_read_file(reading, *path);
+	if (status == EXIT_DONE && !ferror(stdout) && !filter_check(&reading->filter, &error))
+		status = print_error(&error, EXIT_FAILED);
 	return status;
 }
 
@@ -165,10 +157,23 @@ static bool reading_add_to_profile(struct reading *reading, const struct prof_in
 
 int reading_sum_files(struct reading *reading, struct profile *profile, unsigned keys)
 {
-	profile_init(profile, keys);
+	const struct notes notes = { reading_print_note, reading };
+
+	profile_init(profile, keys | (reading->filter.wall ? SUM_AS_WALL : 0));
 	reading->profile = profile;
 	reading->take = reading_add_to_profile;
-	return reading_read_files(reading);
+
+	int status = reading_read_files(reading);
+
+	if (profile->mixed)
+		print_message(
+			"the recordings differ in their events, and only the same are added up",
+			"to pick one: --event");
+	if (profile->matched[0])
+		notes_add(&notes, "", "modules are matched by file name: %s counts as %s",
+			  texts_get(&profile->texts, profile->matched[1]),
+			  texts_get(&profile->texts, profile->matched[0]));
+	return status;
 }
 
 int reading_finish(struct reading *reading, int status)
@@ -176,6 +181,7 @@ int reading_finish(struct reading *reading, int status)
 	if (status == EXIT_DONE)
 		status = finish_stdout();
 	vec_free(&reading->files);
+	filter_free(&reading->filter);
 	symfs_free(&reading->symfs);
 	return status;
 }

@@ -4,6 +4,7 @@
 
 #include "../../prof.h"
 #include "../modules/symfs.h"
+#include "../view/filter.h"
 #include "../view/profile.h"
 #include "command.h"
 
@@ -18,6 +19,7 @@ struct reading {
 	uint64_t recordings;
 	struct symfs symfs;
 	struct profile *profile; /* that reading_sum_files() fills */
+	struct filter filter;	 /* `take` gets only what passes it */
 };
 
 /* For a command's table of options, and its operands. */

@@ -3,6 +3,7 @@
 #include "../base/parse.h"
 #include "../view/choose.h"
 #include "../view/report.h"
+#include "../view/timeline.h"
 #include "reading.h"
 
 #define DEFAULT_PERCENT_LIMIT 0.5
@@ -14,6 +15,8 @@ struct report_run {
 	bool limited;	    /* the user chose the report's rows */
 	const char *callee; /* of --callers */
 	struct profile profile;
+	bool over_time, timeline_shown;
+	struct timeline timeline;
 };
 
 /* Takes --tree, which has no value, and --callers. */
@@ -25,6 +28,13 @@ static bool report_set_shape(void *settings, const char *value, struct error *er
 		return fail(error, "a report takes only one --tree or --callers");
 	run->layout.shape = value ? TALLY_CALLERS : TALLY_CALLEES;
 	run->callee = value;
+	return true;
+}
+
+static bool report_set_timeline(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	((struct report_run *)settings)->over_time = true;
 	return true;
 }
 
@@ -83,9 +93,49 @@ static bool report_show(struct report_run *run, struct error *error)
 		fail(error, "can't show calls: no stacks were recorded");
 		return advise(error, "record with --stacks auto");
 	}
+	if (profile->keys & 1U << KEY_CONTEXT && !profile->has_stacks)
+		print_message("without stacks, most interrupt work counts as kernel",
+			      "record with --stacks auto");
 	if (run->callee && !choose_functions(profile, run->callee, error))
 		return false;
 	return report_print(stdout, profile, &run->layout) || fail_memory(error);
+}
+
+static bool report_take_for_timeline(struct reading *reading, const struct prof_info *info,
+				     const struct prof_record *record)
+{
+	struct report_run *run = (struct report_run *)reading;
+	const struct filter *filter = &reading->filter;
+
+	if (record->kind == PROF_START)
+		timeline_begin(&run->timeline, info,
+			       filter->kinds ? filter->origin : info->start_time);
+	if (record->kind != PROF_END)
+		return timeline_add(&run->timeline, record);
+	reading_note_gaps(reading, info);
+	reading_note_losses(reading, info);
+	if (!run->timeline.event || (filter->kinds && !filter->matched))
+		return true;
+	run->timeline_shown = true;
+	return timeline_print(stdout, &run->timeline, info, reading->json);
+}
+
+static int report_over_time(struct report_run *run)
+{
+	if (run->layout.keys || run->layout.shape != TALLY_FLAT || run->limited ||
+	    run->reading.filter.wall) {
+		print_message("--timeline takes only filters and --json", "");
+		return EXIT_USAGE;
+	}
+	run->reading.take = report_take_for_timeline;
+
+	int status = reading_read_files(&run->reading);
+
+	timeline_free(&run->timeline);
+	if (status != EXIT_DONE || run->timeline_shown)
+		return status;
+	print_message("--timeline shows load, and waits are none", "pick another --event");
+	return EXIT_FAILED;
 }
 
 static int report_run(const struct command *command, char **words)
@@ -96,6 +146,8 @@ static int report_run(const struct command *command, char **words)
 
 	if (!command_parse(command, words, &run.reading, &status))
 		return reading_finish(&run.reading, status);
+	if (run.over_time)
+		return reading_finish(&run.reading, report_over_time(&run));
 	report_complete_columns(&run.layout);
 	run.layout.json = run.reading.json;
 	run.layout.limit_is_relative = run.callee && !run.limited;
@@ -112,7 +164,10 @@ static int report_run(const struct command *command, char **words)
 static const struct option_spec report_options[] = {
 	{ 0, "tree", NULL, "show the calls from the top down", report_set_shape },
 	{ 0, "callers", "FUNC", "show the calls that lead to FUNC", report_set_shape },
-	{ 's', "sort", "KEY[,..]", "by comm, pid, tid, cpu, dso, sym, data (sym,dso)",
+	{ 0, "timeline", NULL, "show load and the hottest function over time",
+	  report_set_timeline },
+	{ 's', "sort", "KEY[,..]",
+	  "by comm, process, pid, tid, cgroup, cpu, context, state, dso, sym, data (sym,dso)",
 	  report_set_sort },
 	{ 0, "percent-limit", "N", "leave out rows with a total under N% (0.5)",
 	  report_set_percent },

@@ -13,6 +13,7 @@ static bool script_set_tasks(void *settings, const char *value, struct error *er
 {
 	(void)value, (void)error;
 	((struct script_run *)settings)->tasks = true;
+	((struct reading *)settings)->filter.tasks = true;
 	return true;
 }
 

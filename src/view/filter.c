@@ -1,0 +1,365 @@
+#include "filter.h"
+
+#include "../base/parse.h"
+#include "print.h"
+
+#define FILTER_OF_TASKS ((1U << FILTER_KINDS) - (1U << FILTER_PID))
+#define FILTER_LONGEST_COMM 15 /* the kernel cuts longer names */
+#define FILTER_LISTED 20
+
+static const char filter_names[FILTER_KINDS][7] = { "event", "time", "cpu",   "pid",
+						    "tid",   "comm", "cgroup" };
+
+struct filter_value {
+	uint32_t text, kind; /* the key */
+	uint64_t samples;
+};
+
+static bool filter_set_time(struct filter *filter, const char *list)
+{
+	char text[32];
+
+	for (size_t i = 0; i < 2; i++) {
+		if (!take_item(&list, text, sizeof(text)))
+			return false;
+		filter->relative[i] = *text == '+';
+		filter->times[i] = i ? INT64_MAX : 0;
+		if (*text && !parse_duration(text + filter->relative[i], &filter->times[i]))
+			return false;
+	}
+	return !list &&
+	       (filter->relative[0] != filter->relative[1] || filter->times[0] <= filter->times[1]);
+}
+
+static bool filter_parse_item(struct filter_item *item)
+{
+	const char *at = item->text, *end = at + item->high;
+
+	if (at == end)
+		return false;
+	if (item->kind == FILTER_CGROUP) {
+		if (starts_with(at, "/sys/fs/cgroup"))
+			at += strlen("/sys/fs/cgroup");
+		take_char(&at, '/');
+		item->text = at;
+		item->high = (size_t)(end - at) - (end > at && end[-1] == '/');
+	}
+	if (item->kind < FILTER_CPU || item->kind > FILTER_TID)
+		return true;
+	if (!take_decimal(&at, &item->low))
+		return false;
+	item->high = item->low;
+	return (!take_char(&at, '-') || take_decimal(&at, &item->high)) && at == end &&
+	       item->low <= item->high;
+}
+
+bool filter_add(struct filter *filter, enum filter_kind kind, const char *value,
+		struct error *error)
+{
+	bool again = filter->kinds & 1U << kind;
+
+	filter->kinds |= 1U << kind;
+	if (kind == FILTER_TIME) {
+		if (!again && filter_set_time(filter, value))
+			return true;
+		fail(error, "--time takes one START,END, not '%s'", value);
+		return advise(error, "use the times of prof script, or +1.5,+2 from the start");
+	}
+	for (const char *at = value;; at++) {
+		struct filter_item item = { kind, at, 0, strcspn(at, ",") };
+
+		at += item.high;
+		if (!filter_parse_item(&item))
+			return fail(error, "--%s can't take '%s'", filter_names[kind], value);
+		if (!vec_add(&filter->items, item))
+			return fail_memory(error);
+		if (!*at)
+			return true;
+	}
+}
+
+static bool filter_has_text(const struct filter_item *item, const char *text)
+{
+	size_t size = (size_t)item->high;
+
+	if (item->kind == FILTER_CGROUP && size)
+		take_char(&text, '/');
+	if (item->kind == FILTER_COMM && strlen(text) == FILTER_LONGEST_COMM)
+		size = LESSER(size, FILTER_LONGEST_COMM);
+	if (strncmp(text, item->text, size) != 0)
+		return false;
+	/* A cgroup takes those below it, and an event its modifiers. */
+	return !text[size] || (item->kind == FILTER_CGROUP && text[size] == '/') ||
+	       (item->kind == FILTER_EVENT && text[size] == ':');
+}
+
+/* Without a text it looks for the number. */
+static bool filter_has(const struct filter *filter, enum filter_kind kind, const char *text,
+		       uint32_t number)
+{
+	vec_each(item, &filter->items)
+		if (item->kind == kind && (text ? filter_has_text(item, text)
+						: number >= item->low && number <= item->high))
+			return true;
+	return !(filter->kinds & 1U << kind);
+}
+
+static bool filter_begin(struct filter *filter, const struct prof_info *info, struct error *error)
+{
+	size_t count = 0;
+	bool clock = false, waits = false;
+
+	filter->origin = info->start_time;
+	filter->from = filter->times[0] + (filter->relative[0] ? info->start_time : 0);
+	filter->to = filter->times[1] + (filter->relative[1] ? info->start_time : 0);
+	filter->unowned = 0;
+	if (!(filter->kinds & 1U << FILTER_TIME))
+		filter->to = UINT64_MAX;
+	for (size_t i = 0; i < info->event_count; i++) {
+		const struct prof_event *event = &info->events[i];
+		bool *role = measures_waits(event)	? &waits
+			     : measures_cpu_time(event) ? &clock
+							: NULL;
+
+		filter->kept[i] = NULL;
+		if (!filter_has(filter, FILTER_EVENT, event->name, 0) ||
+		    (filter->wall && (!role || *role)))
+			continue;
+		if (role)
+			*role = true;
+		filter->events[count] = *event;
+		filter->events[count].index = (uint32_t)count;
+		filter->kept[i] = &filter->events[count++];
+	}
+	filter->info.event_count = count;
+	if (!filter->wall || (clock && waits))
+		return true;
+	fail(error, "--wall needs a clock event and off-cpu in each recording");
+	return advise(error, "record with --off-cpu");
+}
+
+static void filter_describe(struct filter *filter, const struct prof_info *info)
+{
+	size_t count = filter->info.event_count;
+	struct prof_info *narrow = &filter->info;
+
+	*narrow = *info;
+	narrow->events = filter->events;
+	narrow->event_count = count;
+	narrow->start_time = GREATER(info->start_time, filter->from);
+	narrow->end_time = GREATER(LESSER(info->end_time, filter->to), narrow->start_time);
+	narrow->wall_time += narrow->start_time - info->start_time;
+	filter->latest = info->end_time;
+}
+
+/* Also cuts a wait down to its part inside the window. */
+static bool filter_in_window(struct filter *filter)
+{
+	struct prof_record *record = &filter->record;
+	uint64_t time = record->time;
+
+	if (!(filter->kinds & 1U << FILTER_TIME))
+		return true;
+	if (record->kind != PROF_SAMPLE || !measures_waits(record->event))
+		return time >= filter->from && time < filter->to + !filter->relative[1];
+
+	uint64_t start = GREATER(time - LESSER(record->period, time), filter->from);
+
+	record->time = LESSER(time, filter->to);
+	record->period = record->time - start;
+	return start < record->time;
+}
+
+/* Remembers a value for filter_check(), as far as memory goes. */
+static void filter_see(struct filter *filter, enum filter_kind kind, const char *text)
+{
+	uint32_t key[] = { texts_intern(&filter->texts, text), kind };
+	struct filter_value *value = key[0] ? table_put(&filter->seen, key, NULL) : NULL;
+
+	if (value)
+		value->samples++;
+}
+
+/* Compares the record with those of the filters that are among `kinds`. */
+static bool filter_passes(struct filter *filter, unsigned kinds, const struct prof_thread *thread)
+{
+	const struct prof_record *record = &filter->record;
+	const char *cgroup = thread->process->cgroup;
+	const char *texts[FILTER_KINDS] = {
+		[FILTER_EVENT] = record->event ? record->event->name : "",
+		[FILTER_COMM] = thread->comm,
+		[FILTER_CGROUP] = cgroup ? cgroup : "[none]",
+	};
+	const uint32_t numbers[FILTER_KINDS] = { [FILTER_CPU] = record->cpu,
+						 [FILTER_PID] = (uint32_t)thread->process->pid,
+						 [FILTER_TID] = (uint32_t)thread->tid };
+	bool passes = true;
+
+	for (unsigned kind = 0; kind < FILTER_KINDS; kind++) {
+		if (!(kinds & filter->kinds & 1U << kind))
+			continue;
+
+		bool met = kind == FILTER_TIME
+				   ? filter_in_window(filter)
+				   : filter_has(filter, kind, texts[kind], numbers[kind]);
+		char text[48];
+
+		passes &= met;
+		if (record->kind != PROF_SAMPLE)
+			continue;
+		filter->kinds_met |= (unsigned)met << kind;
+		if (filter->kinds_met & 1U << kind || kind == FILTER_TIME)
+			continue;
+		snprintf(text, sizeof(text), kind == FILTER_CPU ? "%d" : "%d (%s)",
+			 (int)numbers[kind], thread->comm);
+		filter_see(filter, kind, texts[kind] ? texts[kind] : text);
+	}
+	return passes;
+}
+
+static bool filter_take_sample(struct filter *filter, struct prof_event *event)
+{
+	struct prof_record *record = &filter->record;
+	struct context context = context_of(&filter->contexts, record);
+
+	if (!filter_passes(filter, ~0U, context.thread) || !event ||
+	    (filter->wall && context.kind == CONTEXT_IDLE))
+		return false;
+	event->samples++;
+	event->weight += record->period;
+	return filter->matched = true;
+}
+
+/* A loss or a task's record. */
+static bool filter_take_other(struct filter *filter, struct prof_event *event)
+{
+	const struct prof_record *record = &filter->record;
+	const struct prof_process process = { .pid = record->task.pid };
+	const struct prof_thread thread = { 0, record->task.tid, record->task.name, &process };
+
+	if (record->kind != PROF_LOSS)
+		return !filter->tasks ||
+		       filter_passes(filter,
+				     1U << FILTER_TIME | 1U << FILTER_PID | 1U << FILTER_TID |
+					     (unsigned)(record->kind != PROF_MAP) << FILTER_COMM,
+				     &thread);
+	if (!record->event)
+		return true;
+	if (!event || !filter_passes(filter, ~FILTER_OF_TASKS, &thread))
+		return false;
+	if (record->loss.kind == PROF_LOSS_THROTTLE) {
+		event->throttles += record->loss.count;
+		event->throttled_time += record->loss.duration;
+		return true;
+	}
+	if (filter->kinds & FILTER_OF_TASKS) {
+		filter->unowned += record->loss.count;
+		return false;
+	}
+	event->lost += record->loss.count;
+	return filter->matched = true;
+}
+
+bool filter_apply(struct filter *filter, const struct prof_info **info,
+		  const struct prof_record **record, struct error *error)
+{
+	const struct prof_info *whole = *info;
+	struct prof_record *copy = &filter->record;
+	bool passes = true;
+
+	if (!filter->kinds && !filter->wall)
+		return true;
+	*copy = **record;
+	if (copy->kind == PROF_START) {
+		contexts_free(&filter->contexts); /* each file counts its epochs anew */
+		if (!filter_begin(filter, whole, error))
+			return false;
+	}
+	filter_describe(filter, whole);
+
+	struct prof_event *event = copy->event ? filter->kept[copy->event->index] : NULL;
+
+	if (copy->kind == PROF_START) {
+		copy->time = filter->info.start_time;
+	} else if (copy->kind == PROF_END) {
+		copy->time = filter->info.end_time;
+		for (size_t i = 0; i < whole->event_count; i++)
+			if (filter->kept[i]) {
+				filter->kept[i]->count = whole->events[i].count;
+				filter->kept[i]->enabled_time = whole->events[i].enabled_time;
+				filter->kept[i]->running_time = whole->events[i].running_time;
+			}
+	} else {
+		passes = copy->kind == PROF_SAMPLE ? filter_take_sample(filter, event)
+						   : filter_take_other(filter, event);
+	}
+	copy->event = event;
+	*info = &filter->info;
+	*record = passes ? copy : NULL;
+	return true;
+}
+
+/* The values with the most samples come first. */
+static void filter_list(struct filter *filter, enum filter_kind kind, struct error *error)
+{
+	size_t used = 0, room = sizeof(error->remedy);
+
+	for (unsigned listed = 0; used < room; listed++) {
+		struct filter_value *best = NULL;
+
+		table_each(struct filter_value, value, &filter->seen)
+			if (value->kind == kind && value->samples > (best ? best->samples : 0))
+				best = value;
+		if (!best)
+			return;
+
+		const char *text = texts_get(&filter->texts, best->text);
+		bool full = listed == FILTER_LISTED ||
+			    (listed && used + strlen(text) + sizeof(", , ..") > room);
+
+		used += (size_t)snprintf(error->remedy + used, room - used, "%s%s",
+					 listed ? ", " : "there is: ", full ? ".." : text);
+		best->samples = 0;
+		if (full)
+			return;
+	}
+}
+
+bool filter_check(struct filter *filter, struct error *error)
+{
+	unsigned kind = 0;
+
+	if (filter->matched || !filter->kinds)
+		return true;
+	while (kind < FILTER_KINDS && !(filter->kinds & ~filter->kinds_met & 1U << kind))
+		kind++;
+	if (kind == FILTER_KINDS) {
+		fail(error, "no sample matches all filters at once");
+		return advise(error, "leave one out");
+	}
+	fail(error, "no sample matches --%s", filter_names[kind]);
+	if (kind == FILTER_TIME)
+		return advise(error, "there is: %.6f,%.6f or, from the start, +0,+%.3f",
+			      in_seconds(filter->origin), in_seconds(filter->latest),
+			      in_seconds(filter->latest - filter->origin));
+	advise(error, "none was recorded");
+	filter_list(filter, kind, error);
+	return false;
+}
+
+void filter_restart(struct filter *filter)
+{
+	texts_free(&filter->texts);
+	table_free(&filter->seen);
+	contexts_free(&filter->contexts);
+	filter->seen.entry_size = sizeof(struct filter_value);
+	filter->seen.key_size = offsetof(struct filter_value, samples);
+	filter->matched = false;
+	filter->kinds_met = 0;
+}
+
+void filter_free(struct filter *filter)
+{
+	filter_restart(filter);
+	vec_free(&filter->items);
+}

@@ -5,12 +5,21 @@
 
 /* What the reader's ids stand for here. */
 struct known_stack {
-	uint32_t id, node;
+	struct known_stack_key {
+		uint32_t id, entry; /* of the interrupt that it is cut at, or 0 */
+	} key;
+	uint32_t node;
 	bool guessed; /* in any frame */
 };
 
-struct known_thread {
-	uint32_t id, comm;
+struct profile_process {
+	uint32_t pid, name;
+};
+
+/* A module's path, or a base name, and the path that stands for it. */
+struct profile_path {
+	uint32_t text, dso;
+	uint32_t recording; /* of a base name: the latest that brought a new path with it */
 };
 
 void profile_init(struct profile *profile, unsigned keys)
@@ -23,8 +32,9 @@ void profile_init(struct profile *profile, unsigned keys)
 		.nodes = TABLE_OF_KEYS(struct profile_node),
 		.groups = TABLE_OF_KEYS(struct profile_group),
 		.cells = TABLE_OF(struct profile_cell, key),
-		.known_stacks = TABLE_OF(struct known_stack, id),
-		.known_threads = TABLE_OF(struct known_thread, id),
+		.known_stacks = TABLE_OF(struct known_stack, key),
+		.paths = TABLE_OF(struct profile_path, text),
+		.process_names = TABLE_OF(struct profile_process, pid),
 	};
 }
 
@@ -36,6 +46,31 @@ static uint32_t profile_intern(struct table *table, const void *key)
 	return entry ? table_id(table, entry) : 0;
 }
 
+/* Machines keep a file in different folders. Within one recording, two paths are two files. */
+static uint32_t profile_dso_of(struct profile *profile, const struct prof_module *module)
+{
+	uint32_t path = texts_intern(&profile->texts, module->path);
+	struct profile_path *known = table_find(&profile->paths, &path);
+
+	if (known)
+		return known->dso;
+	if (!path || *module->path != '/' || profile->keys & KEEP_PLACES)
+		return path;
+
+	uint32_t name = texts_intern(&profile->texts, strrchr(module->path, '/') + 1), dso = path;
+
+	known = name ? table_put(&profile->paths, &name, NULL) : NULL;
+	if (!known)
+		return 0;
+	if (known->dso && known->recording != profile->recordings) {
+		profile->matched[0] = dso = known->dso;
+		profile->matched[1] = path;
+	}
+	*known = (struct profile_path){ name, known->dso ? known->dso : path, profile->recordings };
+	known = table_put(&profile->paths, &path, NULL);
+	return known ? known->dso = dso : 0;
+}
+
 static uint32_t profile_node_of(struct profile *profile, const struct prof_frame *frame,
 				uint32_t caller)
 {
@@ -45,7 +80,7 @@ static uint32_t profile_node_of(struct profile *profile, const struct prof_frame
 	function.symbol = frame->symbol == frame->func
 				  ? function.name
 				  : texts_intern(&profile->texts, frame->symbol);
-	function.dso = texts_intern(&profile->texts, frame->module->path);
+	function.dso = profile_dso_of(profile, frame->module);
 	if (!function.name || !function.symbol || !function.dso)
 		return 0;
 
@@ -74,23 +109,30 @@ static uint32_t profile_node_of(struct profile *profile, const struct prof_frame
 }
 
 static const struct known_stack *profile_stack_of(struct profile *profile,
-						  const struct prof_stack *stack)
+						  const struct prof_stack *stack,
+						  const struct prof_stack *entry)
 {
 	const struct prof_stack *unknown[PROF_MAX_DEPTH];
+	struct known_stack_key key = { 0, entry ? entry->id : 0 };
 	struct known_stack *known = NULL;
 	size_t count = 0;
 
-	for (; stack && !(known = table_find(&profile->known_stacks, &stack->id));
-	     stack = stack->caller)
+	for (; stack; stack = stack == entry ? NULL : stack->caller) {
+		key.id = stack->id;
+		known = table_find(&profile->known_stacks, &key);
+		if (known)
+			break;
 		unknown[count++] = stack;
+	}
 	while (count) {
 		struct known_stack caller = known ? *known : (struct known_stack){ 0 };
 
 		stack = unknown[--count];
+		key.id = stack->id;
 
 		uint32_t node = profile_node_of(profile, stack->frame, caller.node);
 
-		known = node ? table_put(&profile->known_stacks, &stack->id, NULL) : NULL;
+		known = node ? table_put(&profile->known_stacks, &key, NULL) : NULL;
 		if (!known)
 			return NULL;
 		known->node = node;
@@ -99,59 +141,116 @@ static const struct known_stack *profile_stack_of(struct profile *profile,
 	return known;
 }
 
-static uint32_t profile_group_of(struct profile *profile, const struct prof_record *sample)
+/* A process goes by its leader's name. */
+static bool profile_name_process(struct profile *profile, int32_t pid, int32_t tid,
+				 const char *name)
 {
-	const struct prof_thread *thread = sample->thread;
+	if (!(profile->keys & 1U << KEY_PROCESS) || pid != tid || !*name)
+		return true;
+
+	struct profile_process *process = table_put(&profile->process_names, &pid, NULL);
+
+	return process && (process->name = texts_intern(&profile->texts, name));
+}
+
+enum profile_state {
+	STATE_RUNNING,
+	STATE_BLOCKED,
+	STATE_PREEMPTED
+};
+
+static uint32_t profile_group_of(struct profile *profile, const struct prof_record *sample,
+				 const struct context *context, enum profile_state state)
+{
+	static const char contexts[][8] = { "user", "kernel", "softirq", "irq", "idle" };
+	static const char states[][10] = { "running", "blocked", "preempted" };
+	const struct prof_thread *thread = context->thread;
+	const struct prof_process *process = thread->process;
+	const struct prof_frame *data = sample->data;
+	const char *texts[KEY_DSO] = {
+		[KEY_COMM] = thread->comm,
+		[KEY_PROCESS] = thread->comm,
+		[KEY_CGROUP] = process->cgroup ? process->cgroup : "[none]",
+		[KEY_CONTEXT] = contexts[context->kind],
+		[KEY_STATE] = states[state],
+		[KEY_DATA] = data ? data->func : "[none]",
+		[KEY_DATA_DSO] = data ? data->module->path : "[none]",
+	};
 	struct profile_group group = {
 		.event = profile->event_ids[sample->event->index],
-		.values = { [KEY_PID] = (uint32_t)thread->process->pid,
+		.values = { [KEY_PID] = (uint32_t)process->pid,
 			    [KEY_TID] = (uint32_t)thread->tid,
 			    [KEY_CPU] = sample->cpu },
 	};
+	unsigned keys = profile->keys;
 
-	for (unsigned key = 0; key < COUNT_OF(group.values); key++)
-		if (!(profile->keys & 1U << key))
-			group.values[key] = 0;
-	if (profile->keys & 1U << KEY_COMM) {
-		struct known_thread *known = table_put(&profile->known_threads, &thread->id, NULL);
-
-		if (known && !known->comm)
-			known->comm = texts_intern(&profile->texts, thread->comm);
-		if (!known || !known->comm)
-			return 0;
-		group.values[KEY_COMM] = known->comm;
-	}
-	if (profile->keys & 1U << KEY_DATA) {
-		const struct prof_frame *data = sample->data;
-
+	if (keys & 1U << KEY_DATA) {
+		keys |= 1U << KEY_DATA_DSO;
 		profile->has_data |= data != NULL;
-		group.values[KEY_DATA] =
-			texts_intern(&profile->texts, data ? data->func : "[none]");
-		group.values[KEY_DATA_DSO] =
-			texts_intern(&profile->texts, data ? data->module->path : "[none]");
-		if (!group.values[KEY_DATA] || !group.values[KEY_DATA_DSO])
-			return 0;
 	}
+	if (keys & 1U << KEY_PROCESS && thread->tid != process->pid) {
+		const struct profile_process *leader =
+			table_find(&profile->process_names, &process->pid);
+
+		if (leader) {
+			texts[KEY_PROCESS] = NULL;
+			group.values[KEY_PROCESS] = leader->name;
+		} else if (process->executable) {
+			texts[KEY_PROCESS] = base_name(process->executable);
+		}
+	}
+	for (unsigned key = 0; key < COUNT_OF(group.values); key++)
+		if (!(keys & 1U << key))
+			group.values[key] = 0;
+		else if (texts[key] &&
+			 !(group.values[key] = texts_intern(&profile->texts, texts[key])))
+			return 0;
 	return profile_intern(&profile->groups, &group);
+}
+
+static uint32_t profile_wait_node(struct profile *profile, uint32_t caller, bool preempted)
+{
+	static const struct prof_module module = { .path = "[" PROF_OFF_CPU "]" };
+	struct prof_frame frame = { .module = &module, .named = true };
+
+	frame.func = frame.symbol = preempted ? "[preempted]" : "[blocked]";
+	return profile_node_of(profile, &frame, caller);
 }
 
 static bool profile_add_sample(struct profile *profile, const struct prof_record *sample)
 {
 	struct profile_event *event =
 		table_entry(&profile->events, profile->event_ids[sample->event->index]);
-	const struct known_stack *stack = profile_stack_of(profile, sample->stack);
-	uint32_t group = profile_group_of(profile, sample);
+	const struct context context = context_of(&profile->contexts, sample);
+	enum profile_state state = !measures_waits(sample->event)	      ? STATE_RUNNING
+				   : sample->wait_flags & PROF_WAIT_PREEMPTED ? STATE_PREEMPTED
+									      : STATE_BLOCKED;
+	bool marked = state != STATE_RUNNING && profile->keys & SUM_AS_WALL;
+	/* The mark must not make a stack deeper than any may be. */
+	bool full = marked && sample->stack->depth == PROF_MAX_DEPTH;
+	const struct known_stack *stack = profile_stack_of(
+		profile, full ? sample->stack->caller : sample->stack, context.entry);
 
-	if (!stack || !group)
+	if (!stack)
 		return false;
 
-	struct profile_cell_key key = { group, stack->node, sample->stop != PROF_STOP_WHOLE };
+	struct profile_cell_key key = {
+		profile_group_of(profile, sample, &context, state),
+		marked ? profile_wait_node(profile, stack->node, state == STATE_PREEMPTED)
+		       : stack->node,
+		sample->stop != PROF_STOP_WHOLE && !context.entry,
+	};
+
+	if (!key.group || !key.node)
+		return false;
+
 	struct profile_cell *cell = table_put(&profile->cells, &key, NULL);
 
 	if (!cell ||
 	    (!cell->open && !vec_add(&profile->open_cells, table_id(&profile->cells, cell))))
 		return false;
 	cell->open = true;
+	cell->source = (uint8_t)sample->event->index;
 	cell->samples++;
 	cell->open_weight += (double)sample->period;
 	event->truncated += key.truncated;
@@ -161,10 +260,16 @@ static bool profile_add_sample(struct profile *profile, const struct prof_record
 
 static bool profile_begin_recording(struct profile *profile, const struct prof_info *info)
 {
+	bool wall = profile->keys & SUM_AS_WALL;
+	size_t before = profile->events.count;
+
+	table_free(&profile->process_names);
+	contexts_free(&profile->contexts); /* each file counts its epochs anew */
 	for (size_t i = 0; i < info->event_count; i++) {
 		uint32_t unit = texts_intern(&profile->texts, info->events[i].unit);
-		struct profile_event_key key = { .name = texts_intern(&profile->texts,
-								      info->events[i].name) };
+		struct profile_event_key key = {
+			.name = texts_intern(&profile->texts, wall ? "wall" : info->events[i].name)
+		};
 
 		for (size_t earlier = 0; earlier < i; earlier++)
 			key.repeat += strcmp(info->events[earlier].name, info->events[i].name) == 0;
@@ -178,6 +283,8 @@ static bool profile_begin_recording(struct profile *profile, const struct prof_i
 		profile->has_stacks |= event->stacks;
 		profile->event_ids[i] = table_id(&profile->events, event);
 	}
+	if (profile->recordings++ && !wall)
+		profile->mixed |= before != profile->events.count || before != info->event_count;
 	return true;
 }
 
@@ -194,9 +301,8 @@ static void profile_close_event(struct profile *profile, const struct prof_info 
 	}
 	vec_each(cell_id, &profile->open_cells) {
 		struct profile_cell *cell = table_entry(&profile->cells, *cell_id);
-		const struct profile_group *group = table_entry(&profile->groups, cell->key.group);
 
-		if (group->event != id)
+		if (cell->source != recorded->index)
 			continue;
 		weight += cell->open_weight;
 		cell->weight += cell->open_weight * scale;
@@ -215,7 +321,8 @@ static void profile_close_event(struct profile *profile, const struct prof_info 
 	event->lost += recorded->lost;
 	event->throttles += recorded->throttles;
 	event->throttled_time += recorded->throttled_time;
-	event->duration += info->end_time - info->start_time;
+	if (!(profile->keys & SUM_AS_WALL) || !recorded->index)
+		event->duration += info->end_time - info->start_time;
 }
 
 bool profile_add(struct profile *profile, const struct prof_info *info,
@@ -223,7 +330,6 @@ bool profile_add(struct profile *profile, const struct prof_info *info,
 {
 	if (record->kind == PROF_START || record->epoch != profile->epoch) {
 		table_free(&profile->known_stacks);
-		table_free(&profile->known_threads);
 		profile->epoch = record->epoch;
 	}
 	if (record->kind == PROF_SAMPLE)
@@ -235,7 +341,8 @@ bool profile_add(struct profile *profile, const struct prof_info *info,
 			profile_close_event(profile, info, &info->events[i]);
 		profile->open_cells.count = 0;
 	}
-	return true;
+	return record->kind < PROF_COMM || record->kind == PROF_MAP ||
+	       profile_name_process(profile, record->task.pid, record->task.tid, record->task.name);
 }
 
 void profile_free(struct profile *profile)
@@ -248,6 +355,8 @@ void profile_free(struct profile *profile)
 	table_free(&profile->groups);
 	table_free(&profile->cells);
 	table_free(&profile->known_stacks);
-	table_free(&profile->known_threads);
+	table_free(&profile->process_names);
+	table_free(&profile->paths);
+	contexts_free(&profile->contexts);
 	vec_free(&profile->open_cells);
 }

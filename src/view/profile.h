@@ -3,23 +3,30 @@
  *
  *	function	a name in a module's path; the same across epochs and files
  *	node		a function under its caller's node: the tree of distinct stacks
- *	group		an event, and those of comm, pid, tid, cpu and data that were asked for
+ *	group		an event, and those of comm, pid, cpu and so on that were asked for
  *	cell		the samples of one group whose stacks end in one node
  *
  * They refer to each other by their ids in the tables below; a caller's id is less than its
  * callee's. A sample costs a few look-ups, and a stack is walked only when it is first seen.
+ *
+ * Interrupt work belongs to the thread [irq] or [softirq], and its stack starts at its entry.
  */
 #ifndef PROF_PROFILE_H
 #define PROF_PROFILE_H
 
 #include "../../prof.h"
 #include "../base/table.h"
+#include "context.h"
 
 enum profile_key {
 	KEY_COMM,
 	KEY_PID,
 	KEY_TID,
 	KEY_CPU,
+	KEY_PROCESS, /* its name. All keys from here on are texts */
+	KEY_CGROUP,
+	KEY_CONTEXT,
+	KEY_STATE,
 	KEY_DATA,
 	KEY_DATA_DSO, /* the file or region that holds the data */
 	KEY_DSO,
@@ -29,6 +36,9 @@ enum profile_key {
 
 #define GROUP_KEYS ((1U << KEY_DSO) - 1)
 #define KEEP_PLACES (1U << PROFILE_KEYS) /* among the keys: tell nodes apart by address too */
+/* Among the keys: all events are the one event `wall`, and waits end in [blocked] or [preempted].
+ */
+#define SUM_AS_WALL (2U << PROFILE_KEYS)
 
 /* Names are ids in the profile's `texts`. */
 struct profile_function {
@@ -65,7 +75,8 @@ struct profile_cell {
 	struct profile_cell_key {
 		uint32_t group, node, truncated;
 	} key;
-	bool open; /* it has samples of the current recording, whose scale is not known yet */
+	bool open;	/* it has samples of the current recording, whose scale is not known yet */
+	uint8_t source; /* while open: the index of their event in that recording */
 	uint64_t samples;
 	double weight, open_weight;
 };
@@ -91,12 +102,17 @@ struct profile {
 	bool has_stacks, has_data; /* some recording asked for stacks; some sample has an address */
 	struct texts texts;
 	struct table events, functions, places, nodes, groups, cells;
+	uint32_t recordings;
+	bool mixed;	     /* they differ in their events */
+	uint32_t matched[2]; /* texts: two paths that were taken for one module, or 0 */
+	struct table paths;
 
 	/* Of the current recording and epoch. */
 	uint32_t event_ids[PROF_MAX_EVENTS];
 	VEC(uint32_t) open_cells;
 	uint32_t epoch;
-	struct table known_stacks, known_threads;
+	struct table known_stacks, process_names;
+	struct contexts contexts;
 };
 
 void profile_init(struct profile *profile, unsigned keys);

@@ -9,10 +9,18 @@
 static const struct {
 	char name[9], title[9], json_key[9];
 } report_keys[PROFILE_KEYS] = {
-	[KEY_COMM] = { "comm", "comm", "comm" }, [KEY_PID] = { "pid", "pid", "pid" },
-	[KEY_TID] = { "tid", "tid", "tid" },	 [KEY_CPU] = { "cpu", "cpu", "cpu" },
-	[KEY_DATA] = { "data", "data", "data" }, [KEY_DATA_DSO] = { "data", "in", "data_dso" },
-	[KEY_DSO] = { "dso", "module", "dso" },	 [KEY_SYM] = { "sym", "function", "func" },
+	[KEY_COMM] = { "comm", "comm", "comm" },
+	[KEY_PID] = { "pid", "pid", "pid" },
+	[KEY_TID] = { "tid", "tid", "tid" },
+	[KEY_CPU] = { "cpu", "cpu", "cpu" },
+	[KEY_PROCESS] = { "process", "process", "process" },
+	[KEY_CGROUP] = { "cgroup", "cgroup", "cgroup" },
+	[KEY_CONTEXT] = { "context", "context", "context" },
+	[KEY_STATE] = { "state", "state", "state" },
+	[KEY_DATA] = { "data", "data", "data" },
+	[KEY_DATA_DSO] = { "data", "in", "data_dso" },
+	[KEY_DSO] = { "dso", "module", "dso" },
+	[KEY_SYM] = { "sym", "function", "func" },
 };
 
 /* One event's part of the report. */
@@ -51,7 +59,10 @@ bool report_sort_by(struct report_layout *layout, const char *list, struct error
 			key++;
 		if (key == PROFILE_KEYS) {
 			fail(error, "can't sort by '%s'", name);
-			return advise(error, "use a list of: comm, pid, tid, cpu, dso, sym, data");
+			return advise(
+				error,
+				"use a list of: comm, process, pid, tid, cgroup, cpu, context, "
+				"state, dso, sym, data");
 		}
 		report_add_column(layout, key);
 		if (key == KEY_DATA)
@@ -89,7 +100,7 @@ static double report_share(const struct report_table *table, double weight)
 
 static bool report_key_is_text(enum profile_key key)
 {
-	return key == KEY_COMM || key >= KEY_DATA;
+	return key == KEY_COMM || key >= KEY_PROCESS;
 }
 
 /* The name of a row that stands for no key, or NULL. */

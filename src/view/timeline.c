@@ -1,0 +1,287 @@
+#include "timeline.h"
+
+#define TIMELINE_ROWS 40
+#define TIMELINE_WIDTH 80
+#define TIMELINE_CPU_WIDTH 32
+#define TIMELINE_NUMBER_WIDTH 4
+#define TIMELINE_LEAST_SAMPLES 8 /* that a busy CPU has in a step */
+
+/* The weight of a function in a row or, where `func` is 0, that of a CPU. */
+struct timeline_sum {
+	struct timeline_key {
+		uint32_t row, func, dso_or_cpu;
+	} key;
+	double weight;
+};
+
+struct timeline_row {
+	uint64_t start, end; /* from the origin */
+	double weight;
+	double *cpus;
+	const struct timeline_sum *hottest; /* or NULL */
+};
+
+void timeline_begin(struct timeline *timeline, const struct prof_info *info, uint64_t origin)
+{
+	timeline_free(timeline);
+	timeline->sums = TABLE_OF(struct timeline_sum, key);
+	timeline->origin = origin;
+	/* Whole milliseconds, so that the times printed are exact. */
+	timeline->start = info->start_time - (info->start_time - origin) % MILLISECOND;
+	timeline->step = 10 * MILLISECOND;
+	timeline->cpus = GREATER(LESSER(info->cpu_count, PROF_MAX_CPUS), 1);
+	timeline->event = NULL;
+	for (size_t i = info->event_count; i--;)
+		if (!measures_waits(&info->events[i]))
+			timeline->event = &info->events[i];
+	while (timeline->event && timeline->event->frequency &&
+	       timeline->step * timeline->event->frequency < TIMELINE_LEAST_SAMPLES * SECOND &&
+	       timeline->step < SECOND)
+		timeline->step *= 10;
+}
+
+static bool timeline_count(struct table *sums, struct timeline_key key, double weight)
+{
+	struct timeline_sum *sum = table_put(sums, &key, NULL);
+
+	if (sum)
+		sum->weight += weight;
+	return sum;
+}
+
+/* Makes one row of every `factor`. Row `last` takes those after it too. */
+static bool timeline_merge(struct timeline *timeline, uint32_t factor, uint32_t last)
+{
+	struct table old = timeline->sums;
+	bool ok = true;
+
+	timeline->sums = TABLE_OF(struct timeline_sum, key);
+	timeline->step *= factor;
+	table_each(struct timeline_sum, sum, &old) {
+		sum->key.row = LESSER(sum->key.row / factor, last);
+		ok &= timeline_count(&timeline->sums, sum->key, sum->weight);
+	}
+	table_free(&old);
+	return ok;
+}
+
+static bool timeline_reach(struct timeline *timeline, uint64_t time)
+{
+	while ((time - timeline->start) / timeline->step >= UINT64_C(10) * TIMELINE_ROWS)
+		if (!timeline_merge(timeline, 10, UINT32_MAX))
+			return false;
+	return true;
+}
+
+bool timeline_add(struct timeline *timeline, const struct prof_record *record)
+{
+	const struct prof_event *event = record->event;
+	uint64_t time = GREATER(record->time, timeline->start);
+	const char *func = "[lost]", *dso = func;
+	double weight = (double)record->period;
+
+	if (!event || event != timeline->event || record->loss.kind == PROF_LOSS_THROTTLE)
+		return true;
+	timeline->cpus = GREATER(timeline->cpus, record->cpu + 1);
+	if (record->kind == PROF_LOSS) {
+		weight = (double)record->loss.count *
+			 (double)(event->samples ? event->weight / event->samples : event->period);
+	} else if (context_of(&timeline->contexts, record).kind == CONTEXT_IDLE) {
+		return true;
+	} else {
+		func = record->stack->frame->func;
+		dso = record->stack->frame->module->path;
+	}
+	if (!timeline_reach(timeline, time))
+		return false;
+
+	struct timeline_key key = { (uint32_t)((time - timeline->start) / timeline->step),
+				    texts_intern(&timeline->texts, func),
+				    texts_intern(&timeline->texts, dso) };
+
+	return key.func && key.dso_or_cpu && timeline_count(&timeline->sums, key, weight) &&
+	       timeline_count(&timeline->sums, (struct timeline_key){ key.row, 0, record->cpu },
+			      weight);
+}
+
+static void timeline_sum_row(const struct timeline *timeline, uint32_t index,
+			     struct timeline_row *row)
+{
+	memset(row->cpus, 0, timeline->cpus * sizeof(*row->cpus));
+	row->weight = 0;
+	row->hottest = NULL;
+	table_each(struct timeline_sum, sum, &timeline->sums) {
+		if (sum->key.row != index || sum->weight <= 0)
+			continue;
+		if (!sum->key.func) {
+			row->cpus[sum->key.dso_or_cpu] = sum->weight;
+			row->weight += sum->weight;
+		} else if (!row->hottest || sum->weight > row->hottest->weight) {
+			row->hottest = sum;
+		}
+	}
+}
+
+static int timeline_print_times(FILE *out, uint64_t start, uint64_t end)
+{
+	char text[48];
+	int size = snprintf(text, sizeof(text), "+%.3f,+%.3f", in_seconds(start), in_seconds(end));
+
+	if (out)
+		fputs(text, out);
+	return size;
+}
+
+/* How many CPUs share a character, or 0 where each has room for a number. */
+static uint32_t timeline_cpus_per_mark(const struct timeline *timeline)
+{
+	return timeline->cpus <= TIMELINE_CPU_WIDTH / TIMELINE_NUMBER_WIDTH
+		       ? 0
+		       : (timeline->cpus - 1) / TIMELINE_CPU_WIDTH + 1;
+}
+
+/* Without a row it prints the titles. `percent` turns a weight into a load. */
+static void timeline_text_row(FILE *out, const struct timeline *timeline,
+			      const struct timeline_row *row, double percent, int time_width)
+{
+	uint32_t per_mark = timeline_cpus_per_mark(timeline);
+	int used = row ? timeline_print_times(out, row->start, row->end) : fprintf(out, "# --time");
+	char name[TIMELINE_WIDTH];
+	double most = 0;
+
+	used += fprintf(out, "%*s", time_width - used, "");
+	used += row ? fprintf(out, "%6.0f%%  ", row->weight * percent) : fprintf(out, "   load  ");
+	for (uint32_t cpu = 0; cpu < timeline->cpus; cpu++) {
+		double load = row ? LESSER(row->cpus[cpu] * percent, 100) : cpu;
+
+		most = GREATER(most, load);
+		if (!per_mark) {
+			used += fprintf(out, "%3.0f ", load);
+		} else if ((cpu + 1) % per_mark == 0 || cpu + 1 == timeline->cpus) {
+			fputc(row ? ".123456789#"[(int)(most + 5) / 10]
+				  : "|       "[cpu / per_mark % 8],
+			      out);
+			used++;
+			most = 0;
+		}
+	}
+	if (row && row->hottest) {
+		const char *func = texts_get(&timeline->texts, row->hottest->key.func);
+		size_t size = sizeof(name);
+
+		used += fprintf(out, " %3.0f%% ", 100 * row->hottest->weight / row->weight);
+		do
+			copy_text(name, size, func);
+		while (used + (int)print_text(NULL, name) > TIMELINE_WIDTH - 2 && --size);
+		print_text(out, name);
+		if (func[strlen(name)])
+			fputs("..", out);
+	}
+	fputs(row ? "\n" : " hottest\n", out);
+}
+
+static void timeline_json_row(FILE *out, const struct timeline *timeline,
+			      const struct timeline_row *row, double percent)
+{
+	const struct timeline_sum *hottest = row->hottest;
+
+	fputs("\n{\"time\":\"", out);
+	timeline_print_times(out, row->start, row->end);
+	fputc('"', out);
+	json_count(out, "start", timeline->origin + row->start);
+	json_count(out, "end", timeline->origin + row->end);
+	json_text(out, "func", hottest ? texts_get(&timeline->texts, hottest->key.func) : NULL);
+	json_text(out, "dso",
+		  hottest ? texts_get(&timeline->texts, hottest->key.dso_or_cpu) : NULL);
+	fprintf(out, ",\"share\":%.2f,\"weight\":%.0f,\"load\":%.2f,\"cpus\":[",
+		hottest ? 100 * hottest->weight / row->weight : 0, row->weight,
+		row->weight * percent);
+	for (uint32_t cpu = 0; cpu < timeline->cpus; cpu++)
+		fprintf(out, "%s%.2f", cpu ? "," : "", row->cpus[cpu] * percent);
+	fputs("]}", out);
+}
+
+/* The weight per nanosecond that is a load of 100%. */
+static double timeline_full_rate(const struct timeline *timeline)
+{
+	double peak = 1;
+
+	if (measures_cpu_time(timeline->event))
+		return 1;
+	table_each(struct timeline_sum, sum, &timeline->sums)
+		if (!sum->key.func)
+			peak = GREATER(peak, sum->weight);
+	return peak / (double)timeline->step;
+}
+
+static void timeline_text_heading(FILE *out, const struct timeline *timeline)
+{
+	uint32_t per_mark = timeline_cpus_per_mark(timeline);
+
+	fputs("# ", out);
+	print_text(out, timeline->event->name);
+	fprintf(out, ": load in %% of %s, in all and for each CPU\n",
+		measures_cpu_time(timeline->event) ? "one CPU" : "a CPU's peak");
+	if (per_mark)
+		fprintf(out,
+			"# a mark is the busiest of %u, in tenths (. to #); | is every %u CPUs\n",
+			per_mark, 8 * per_mark);
+}
+
+bool timeline_print(FILE *out, struct timeline *timeline, const struct prof_info *info, bool json)
+{
+	uint64_t last_time = GREATER(info->end_time, info->start_time);
+	uint64_t length = last_time - timeline->start, first = timeline->start - timeline->origin;
+	uint64_t end = first + (length + MILLISECOND - 1) / MILLISECOND * MILLISECOND;
+
+	if (!timeline_reach(timeline, last_time))
+		return false;
+
+	uint32_t steps = (uint32_t)(length / timeline->step), factor = 1;
+
+	while (steps / factor > TIMELINE_ROWS)
+		factor = factor == 2 ? 5 : 2 * factor;
+
+	/* A short rest would have too few samples for a row of its own. */
+	uint32_t last = GREATER((steps + factor / 2) / factor, 1) - 1;
+	struct timeline_row row = { .end = first };
+
+	if (!timeline_merge(timeline, factor, last) ||
+	    !(row.cpus = mem_alloc(timeline->cpus * sizeof(*row.cpus))))
+		return false;
+
+	int time_width = timeline_print_times(NULL, end, end);
+	double rate = timeline_full_rate(timeline);
+
+	if (json) {
+		json_element(out, 0, "event", timeline->event->name);
+		json_text(out, "unit", timeline->event->unit);
+		fputs(",\"rows\":[", out);
+	} else {
+		timeline_text_heading(out, timeline);
+		timeline_text_row(out, timeline, NULL, 0, time_width);
+	}
+	for (uint32_t index = 0; index <= last; index++) {
+		row.start = row.end;
+		row.end = index < last ? row.start + timeline->step : end;
+		timeline_sum_row(timeline, index, &row);
+
+		double percent = 100 / rate / (double)GREATER(row.end - row.start, 1);
+
+		if (json) {
+			timeline_json_row(out, timeline, &row, percent);
+			fputs(index < last ? "," : "]}\n", out);
+		} else {
+			timeline_text_row(out, timeline, &row, percent, time_width);
+		}
+	}
+	mem_free(row.cpus);
+	return true;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	table_free(&timeline->sums);
+	texts_free(&timeline->texts);
+	contexts_free(&timeline->contexts);
+}

@@ -17,7 +17,7 @@ CODINGS = {
     "stack": "rr",
     "process": "dddrrr",
     "thread": "rdr",
-    "sample": "uuirriurd",
+    "sample": "uuirriurdu",
     "task": "duuddrddduur",
     "loss": "duuuuu",
     "note": "rr",
@@ -26,6 +26,7 @@ TAGS = {name: tag for tag, name in enumerate(CODINGS, 1)}
 TASK_KINDS = ["comm", "map", "fork", "exit", "process"]
 LOSS_KINDS = ["ring", "dropped", "tasks", "throttle"]
 RETURN, GUESSED, OFFSET, DATA = 1, 2, 4, 8
+PREEMPTED, OPEN, SUMMED = 1, 2, 4
 START = 5 * 10**9
 PERIOD = 10**6
 APP = "/usr/bin/app"
@@ -105,7 +106,10 @@ class Fake:
         lines = [f"{key}: {value}" for key, value in head.items()]
         for name in events:
             unit = "nanoseconds" if name.endswith("clock") else "count"
-            lines.append(f"event: {name} unit={unit} frequency=1000 period={PERIOD} step={PERIOD}")
+            words = f"unit={unit} frequency=1000 period={PERIOD} step={PERIOD}"
+            if name == "off-cpu":
+                words = "unit=nanoseconds frequency=0 period=0 step=0"
+            lines.append(f"event: {name} {words}")
         self.block("head", "".join(f"{line}\n" for line in lines).encode())
 
     def begin_block(self):
@@ -132,6 +136,10 @@ class Fake:
             return self.define("frame", 0, module, at, flags)
         symbol = self.define("symbol", module, self.string(name), start)
         return self.define("frame", symbol, 0, at, flags)
+
+    def kernel(self, names):
+        """The frames of "root;..;leaf" in the kernel."""
+        return [self.frame(name, "[kernel]") for name in names.split(";")]
 
     def data(self, address, dso=APP, name=None):
         """What a sample touched: a variable, or else a file or a region such as [heap]."""
@@ -160,24 +168,29 @@ class Fake:
         stop=0,
         time=0,
         data=(0, 0),
+        wait=0,
     ):
-        """`frames` is "root;..;leaf", or a list of ids from frame() in that order."""
+        """`frames` is "root;..;leaf", or a list of ids from frame() in that order.
+
+        A sample of the event off-cpu is a wait of `period` that ends at `time`, with flags `wait`.
+        """
+        step = 0 if self.events[event : event + 1] in (["off-cpu"], ("off-cpu",)) else PERIOD
         stack, thread = 0, thread or self.thread()
         for frame in map(self.frame, frames.split(";")) if isinstance(frames, str) else frames:
             stack = self.define("stack", frame, stack)
         for _ in range(count):
             latest_time, latest_thread = self.latest.get(cpu, (0, 0))
-            expected = latest_time + PERIOD if latest_thread else self.row_time
+            expected = latest_time + PERIOD if latest_thread and step else self.row_time
             self.row_time = self.tick(time)
             late = self.time - expected
             coded = 0 if thread == latest_thread else thread
-            row = cpu, event, late, coded, stack, period - PERIOD, stop, *data
+            row = cpu, event, late, coded, stack, period - step, stop, *data, wait
             self.rows["sample"].append(row)
             self.latest[cpu] = self.time, thread
 
-    def task(self, kind, name, *, flags=0, parent=(0, 0), span=(0, 0, 0), process=0, time=0):
+    def task(self, kind, name, *, flags=0, parent=(0, 0), span=(0, 0, 0), process=0, time=0, tid=101):
         kind = TASK_KINDS.index(kind) if kind in TASK_KINDS else kind
-        row = self.tick(time), kind, flags, 100, 101, self.string(name), *parent, *span, process
+        row = self.tick(time), kind, flags, 100, tid, self.string(name), *parent, *span, process
         self.rows["task"].append(row)
 
     def loss(self, kind, count, *, event=0, duration=0, time=0):

@@ -1,0 +1,38 @@
+/*
+ * Whom a sample works for. The kernel says only which task was current, so interrupts are told by
+ * the names of the kernel's frames.
+ */
+#ifndef PROF_CONTEXT_H
+#define PROF_CONTEXT_H
+
+#include "../../prof.h"
+#include "../base/vec.h"
+
+enum context_kind {
+	CONTEXT_USER,
+	CONTEXT_KERNEL,
+	CONTEXT_SOFTIRQ,
+	CONTEXT_IRQ,
+	CONTEXT_IDLE
+};
+
+struct context {
+	enum context_kind kind;
+	const struct prof_thread *thread; /* the sample's, or [irq] or [softirq] with pid 0 */
+	const struct prof_stack *entry;	  /* of an interrupt: its callers are another's. Or NULL */
+};
+
+/* Remembers what each frame means. A zeroed one is empty. */
+struct contexts {
+	uint32_t epoch;
+	VEC(char) roles;
+};
+
+struct context context_of(struct contexts *contexts, const struct prof_record *sample);
+void contexts_free(struct contexts *contexts);
+
+bool measures_waits(const struct prof_event *event);
+/* Whether its periods are CPU time. */
+bool measures_cpu_time(const struct prof_event *event);
+
+#endif

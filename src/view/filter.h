@@ -1,0 +1,68 @@
+/*
+ * Narrows recordings to some tasks, CPUs, events and times. What comes out looks like a recording
+ * of only those: its events, their totals and its start and end are those of what passed.
+ */
+#ifndef PROF_FILTER_H
+#define PROF_FILTER_H
+
+#include "../base/error.h"
+#include "../base/table.h"
+#include "context.h"
+
+enum filter_kind {
+	FILTER_EVENT,
+	FILTER_TIME,
+	FILTER_CPU,
+	FILTER_PID,
+	FILTER_TID,
+	FILTER_COMM,
+	FILTER_CGROUP,
+	FILTER_KINDS
+};
+
+/* One of a list: a range of numbers, or the first `high` bytes of `text`. */
+struct filter_item {
+	enum filter_kind kind;
+	const char *text;
+	uint64_t low, high;
+};
+
+/* A zeroed one passes everything. A sample has to match one item of each kind that is set. */
+struct filter {
+	unsigned kinds; /* a bit for each */
+	VEC(struct filter_item) items;
+	uint64_t times[2];
+	bool relative[2]; /* to a recording's start */
+	bool wall;	  /* keeps the first clock event and the waits, but no idle CPU */
+	bool tasks;	  /* narrows the records of tasks too; otherwise they all pass */
+
+	/* Since filter_restart(). */
+	bool matched;
+	unsigned kinds_met;
+	struct texts texts;
+	struct table seen; /* the values there are, until something matches */
+
+	/* Of the current recording. */
+	uint64_t origin, latest; /* its true start and end */
+	uint64_t from, to;
+	uint64_t unowned; /* lost samples that were left out, since their tasks are unknown */
+	struct prof_info info;
+	struct prof_event events[PROF_MAX_EVENTS];
+	struct prof_event *kept[PROF_MAX_EVENTS]; /* by the recording's own index */
+	struct prof_record record;
+	struct contexts contexts;
+};
+
+/* `value` is an option's, and must outlive the filter. */
+bool filter_add(struct filter *filter, enum filter_kind kind, const char *value,
+		struct error *error);
+/* Before a set of recordings. */
+void filter_restart(struct filter *filter);
+/* Takes every record, and replaces both arguments; `*record` by NULL if it is left out. */
+bool filter_apply(struct filter *filter, const struct prof_info **info,
+		  const struct prof_record **record, struct error *error);
+/* After them: fails if nothing passed, and tells what there is. */
+bool filter_check(struct filter *filter, struct error *error);
+void filter_free(struct filter *filter);
+
+#endif
