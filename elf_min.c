@@ -63,9 +63,25 @@ bool elf_read_section(const struct elf *elf, uint32_t index, struct elf_section 
 	section->size = cursor_word(&in, elf->wide);
 	section->link = cursor_u32(&in);
 	section->info = cursor_u32(&in);
-	cursor_word(&in, elf->wide); /* alignment */
+	section->alignment = cursor_word(&in, elf->wide);
 	section->entry_size = cursor_word(&in, elf->wide);
 	return !in.failed;
+}
+
+static bool elf_name_in(const struct elf *elf, const struct elf_section *names,
+			const struct elf_section *section, char name[64])
+{
+	return section->name < names->size &&
+	       source_read_text(elf->source, names->offset + section->name,
+				names->size - section->name, name, 64);
+}
+
+bool elf_section_name(const struct elf *elf, const struct elf_section *section, char name[64])
+{
+	struct elf_section names;
+
+	return elf_read_section(elf, elf->section_names, &names) &&
+	       elf_name_in(elf, &names, section, name);
 }
 
 bool elf_find_section(const struct elf *elf, const char *name, struct elf_section *section)
@@ -76,10 +92,7 @@ bool elf_find_section(const struct elf *elf, const char *name, struct elf_sectio
 	if (!elf_read_section(elf, elf->section_names, &names))
 		return false;
 	for (uint32_t i = 1; elf_read_section(elf, i, section); i++)
-		if (section->name < names.size &&
-		    source_read_text(elf->source, names.offset + section->name,
-				     names.size - section->name, seen, sizeof(seen)) &&
-		    strcmp(seen, name) == 0)
+		if (elf_name_in(elf, &names, section, seen) && strcmp(seen, name) == 0)
 			return true;
 	return false;
 }
@@ -109,7 +122,7 @@ static void elf_check_sections(struct elf *elf, uint32_t *segment_count)
 		elf->section_count = (uint32_t)count;
 }
 
-static void elf_read_build_id(struct elf *elf, uint64_t offset, uint64_t size)
+void elf_read_build_id(struct elf *elf, uint64_t offset, uint64_t size)
 {
 	uint8_t bytes[16], id[ELF_MAX_BUILD_ID];
 	uint64_t at = 0;
@@ -465,7 +478,8 @@ static bool elf_gather(struct elf_symbols *symbols, const struct elf *elf, struc
 		struct elf_extent extent = { .index = symbols->next,
 					     .table = symbols->round,
 					     .sized = symbol.size != 0 };
-		uint32_t left = elf_place(symbols, symbol.address, &extent.start);
+		uint64_t base = elf->type == ET_REL ? ELF_SECTION_ADDRESS(symbol.section) : 0;
+		uint32_t left = elf_place(symbols, base + symbol.address, &extent.start);
 
 		if (!left)
 			continue;
@@ -712,6 +726,7 @@ static const struct elf_extent *elf_holder(const struct elf_symbols *symbols, ui
 
 struct elf_alias {
 	const struct elf_table *table;
+	uint64_t address;
 	uint32_t name, merit;
 	char text[128]; /* enough of the name to tell aliases apart */
 };
@@ -729,6 +744,7 @@ static bool elf_read_alias(const struct elf_symbols *symbols, const struct elf *
 	struct elf_symbol symbol = elf_take_symbol(elf, &in);
 
 	alias->name = symbol.name;
+	alias->address = symbol.address;
 	if (in.failed ||
 	    !elf_read_name(elf, alias->table, symbol.name, alias->text, sizeof(alias->text)))
 		return false;
@@ -787,4 +803,16 @@ enum elf_match elf_symbols_find(const struct elf_symbols *symbols, const struct 
 	name[strcspn(name, "@")] = '\0';
 	*start = address - (place - holder->start);
 	return holder->sized ? ELF_SIZED : ELF_UNSIZED;
+}
+
+uint64_t elf_symbols_address(const struct elf_symbols *symbols, const struct elf *elf,
+			     const char *name)
+{
+	struct elf_alias alias;
+
+	for (uint32_t i = 0; symbols && symbols->ready && i < symbols->count; i++)
+		if (elf_read_alias(symbols, elf, &symbols->extents[i], &alias) &&
+		    !strcmp(alias.text, name))
+			return alias.address;
+	return 0;
 }

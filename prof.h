@@ -60,6 +60,7 @@ struct prof_module {
 	enum prof_module_kind kind;
 	const char *path; /* or [kernel], [kernel:MODULE], [vdso], [jit], [unknown], [damaged] */
 	const char *build_id; /* in hex, or NULL */
+	const char *identity; /* what else matches it to a file (docs/format.md), or NULL */
 };
 
 enum prof_frame_flag {
@@ -258,8 +259,10 @@ struct prof_reader *prof_open(const char *path);
 /* Before the first prof_next(): makes `func` a whole signature, not just the qualified name. */
 void prof_use_full_names(struct prof_reader *reader);
 /*
- * Asked once for each frame of code that has no name. It returns a symbol, which the reader copies,
- * or NULL. It may correct the frame's address, start and flags.
+ * Asked once for each frame of code that has no name, and for each in a loadable kernel module,
+ * since in a stripped one the kernel gives a neighbour's name. It returns a symbol of at most
+ * PROF_MAX_TEXT bytes, which the reader copies, or NULL. With a symbol it may correct the frame's
+ * address, start and flags.
  */
 typedef const char *prof_namer(void *context, const struct prof_info *info,
 			       struct prof_frame *frame);

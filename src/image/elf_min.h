@@ -20,7 +20,7 @@ struct elf_segment {
 
 struct elf_section {
 	uint32_t name, type, link, info;
-	uint64_t flags, address, offset, size, entry_size;
+	uint64_t flags, address, offset, size, alignment, entry_size;
 };
 
 struct elf {
@@ -39,6 +39,8 @@ struct elf {
 /* The error's cause is a phrase without the file's name, such as "it is not an ELF file". */
 bool elf_open(struct elf *elf, const struct source *source, struct error *error);
 void elf_close(struct elf *elf);
+/* Takes the build id from the notes at `offset`, unless it has one. */
+void elf_read_build_id(struct elf *elf, uint64_t offset, uint64_t size);
 
 /* A cursor over bytes of the file, which has failed if they can't be read. */
 struct cursor elf_read(const struct elf *elf, uint64_t offset, void *buffer, size_t size);
@@ -51,7 +53,14 @@ bool elf_offset_of(const struct elf *elf, uint64_t address, uint64_t *offset);
 /* The first segment of a type, or NULL. */
 const struct elf_segment *elf_find_segment(const struct elf *elf, uint32_t type);
 bool elf_read_section(const struct elf *elf, uint32_t index, struct elf_section *section);
+bool elf_section_name(const struct elf *elf, const struct elf_section *section, char name[64]);
 bool elf_find_section(const struct elf *elf, const char *name, struct elf_section *section);
+
+/*
+ * A relocatable file has no addresses and no segments. Its symbols are found at their offset from
+ * this, in the segments that the caller has added.
+ */
+#define ELF_SECTION_ADDRESS(index) ((uint64_t)(index) << 32)
 
 enum symbol_kind {
 	SYMBOL_OF_CODE,
@@ -78,6 +87,9 @@ enum step elf_symbols_load(struct elf_symbols *symbols, const struct elf *elf, s
  */
 enum elf_match elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf,
 				uint64_t address, uint64_t *start, char *name, size_t room);
+/* The address of the first symbol with this name, or 0. It reads every name before that one. */
+uint64_t elf_symbols_address(const struct elf_symbols *symbols, const struct elf *elf,
+			     const char *name);
 void elf_symbols_destroy(struct elf_symbols *symbols);
 
 #endif

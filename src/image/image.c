@@ -4,6 +4,11 @@
 #include "exidx.h"
 
 #include <elf.h>
+#include <stdio.h>
+#include <zlib.h>
+
+#define DIGEST_PIECES 16
+#define DIGEST_PIECE_SIZE 4096
 
 /* The tables of call frame information, in the order in which they are asked. */
 enum {
@@ -12,6 +17,49 @@ enum {
 	SEPARATE_DEBUG_FRAME,
 	FRAME_TABLES
 };
+
+/* Code that moves changes nearly every piece, so a few pieces of a large segment are enough. */
+static uLong image_sum_code(const struct elf *elf, const struct elf_segment *code, uLong sum)
+{
+	/* Stripping rewrites the headers, which may lie at the segment's start. */
+	uint64_t at = code->offset ? 0
+				   : sizeof(Elf64_Ehdr) +
+					     elf->segments.count * (elf->wide ? sizeof(Elf64_Phdr)
+									      : sizeof(Elf32_Phdr));
+	uint8_t piece[DIGEST_PIECE_SIZE];
+
+	for (; at < code->file_size;
+	     at += GREATER(code->file_size / DIGEST_PIECES, sizeof(piece))) {
+		size_t size = (size_t)LESSER(code->file_size - at, sizeof(piece));
+
+		if (!source_read(elf->source, code->offset + at, piece, size))
+			break;
+		sum = crc32(sum, piece, (uInt)size);
+	}
+	return sum;
+}
+
+/* Recordings hold it, so it must never change: see docs/format.md. */
+static void image_take_digest(struct image *image)
+{
+	const struct elf_segment *code = NULL;
+	uLong sum = 0;
+	char text[40];
+
+	vec_each(segment, &image->elf.segments) {
+		if (segment->type != PT_LOAD)
+			continue;
+		int size = snprintf(text, sizeof(text), "%" PRIx64 "+%" PRIx64 " ",
+				    segment->address, segment->memory_size);
+
+		sum = crc32(sum, (const Bytef *)text, (uInt)size);
+		if (!code && segment->flags & PF_X)
+			code = segment;
+	}
+	if (code)
+		snprintf(image->digest, sizeof(image->digest), "code:%08lx",
+			 image_sum_code(&image->elf, code, sum));
+}
 
 struct image *image_open(const struct source *source, struct error *error)
 {
@@ -26,10 +74,13 @@ struct image *image_open(const struct source *source, struct error *error)
 	image->source = *source;
 	if (copied)
 		image->source.memory = memcpy(image->copy, source->memory, copied);
-	if (elf_open(&image->elf, &image->source, error))
-		return image;
-	image_release(image);
-	return NULL;
+	if (!elf_open(&image->elf, &image->source, error)) {
+		image_release(image);
+		return NULL;
+	}
+	if (!image->elf.build_id[0])
+		image_take_digest(image);
+	return image;
 }
 
 void image_release(struct image *image)

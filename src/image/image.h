@@ -12,6 +12,7 @@
 struct image {
 	uint32_t references;
 	struct elf elf;
+	char digest[16]; /* "code:" and a checksum that stripping keeps; only without a build id */
 
 	/*
 	 * module_read() sets these, and the source's descriptor, for the module that it is given.

@@ -1,6 +1,8 @@
 #include "module.h"
 
+#include "../base/lines.h"
 #include "../base/sys.h"
+#include "symfs_files.h"
 
 #include <limits.h>
 #include <link.h>
@@ -16,6 +18,7 @@
 #define LARGEST_VDSO (64 * KIB)
 #define LARGEST_SUMMED (1024 * MIB) /* debug file without a build id */
 #define SUMMED_IN_A_SLICE (256 * KIB)
+#define LINES_BEFORE_TEXT 2048 /* of kallsyms */
 
 struct file_entry {
 	struct file_key {
@@ -31,6 +34,29 @@ static struct file_key file_key(const struct file_id *id, const char *path)
 				  (uint32_t)crc32(0, (const Bytef *)path, (uInt)strlen(path)) };
 }
 
+/* The kernel shows the notes of its own file and of its modules' to everyone. */
+static void read_kernel_build_id(struct module *module)
+{
+	const char *owner = strchr(module->path, ':');
+	char path[128] = "", notes[1024];
+
+	if (owner)
+		snprintf(path, sizeof(path), "/sys/module/%.*s/notes/.note.gnu.build-id",
+			 (int)strlen(owner) - 2, owner + 1);
+	ssize_t size = sys_read_file(owner ? path : "/sys/kernel/notes", notes, sizeof(notes));
+	struct image *image = size > 0 ? mem_alloc(sizeof(*image)) : NULL;
+
+	if (!image)
+		return;
+	image->references = 1;
+	image->source = (struct source){ -1, (uint8_t *)notes, (size_t)size, NULL, module->serial };
+	image->elf.source = &image->source;
+	image->elf.big_endian = HOST_IS_BIG_ENDIAN;
+	elf_read_build_id(&image->elf, 0, (size_t)size);
+	image->source.memory = NULL;
+	module->image = image;
+}
+
 struct module *modules_create(struct modules *modules, enum prof_module_kind kind, const char *path)
 {
 	struct module *module = mem_alloc(sizeof(*module));
@@ -42,6 +68,8 @@ struct module *modules_create(struct modules *modules, enum prof_module_kind kin
 		return NULL;
 	}
 	*module = (struct module){ kind, 1, ++modules->serial, copy, .fd = -1 };
+	if (kind == PROF_MODULE_KERNEL)
+		read_kernel_build_id(module);
 	return module;
 }
 
@@ -334,7 +362,8 @@ static struct image *parse_image(struct modules *modules, const struct module *m
 
 static struct image *reopen_image(struct modules *modules, struct module *module)
 {
-	if (!module->image || (module->kind == PROF_MODULE_FILE && !keep_open(modules, module)))
+	if (!module->image || module->kind == PROF_MODULE_KERNEL ||
+	    (module->kind == PROF_MODULE_FILE && !keep_open(modules, module)))
 		return NULL;
 	module->image->source.fd = module->fd;
 	return module->image;
@@ -348,8 +377,16 @@ static void open_debug_file(struct modules *modules, struct module *module)
 	char link[NAME_MAX + 1], path[PATH_MAX];
 	struct task_record file = { .tid = module->place.tid, .name = path };
 	struct error error;
+	const struct symfs_match *match =
+		modules->symfs && modules->symfs->files.count && !search->asked_symfs
+			? symfs_match(modules->symfs, module->path, elf->build_id,
+				      module->image->digest)
+			: NULL;
+	const struct symfs_file *brought = match ? match->file : NULL;
 
-	*search = (struct debug_search){ .next = search->next };
+	*search = (struct debug_search){ brought, true, .next = search->next };
+	if (brought)
+		module->debug = add_file(modules, &(struct task_record){ .name = brought->path });
 	search->link_crc = image_debug_link(module->image, link, sizeof(link));
 	while (!module->debug && search->next < DEBUG_PLACES)
 		if (locate_debug_file(search->next++, file.tid, module->path, elf->build_id, link,
@@ -359,7 +396,7 @@ static void open_debug_file(struct modules *modules, struct module *module)
 		module->debug->image = parse_image(modules, module->debug, &error);
 }
 
-/* Whether the candidate belongs to the module: by build id, or else by the CRC in the link. */
+/* Whether the candidate belongs to the module: by build id, digest, or the CRC in the link. */
 static enum step check_debug_file(struct module *module, const struct image *debug)
 {
 	struct debug_search *search = &module->search;
@@ -370,6 +407,8 @@ static enum step check_debug_file(struct module *module, const struct image *deb
 		return STEP_FAILED;
 	if (build_id[0])
 		return STEP_DONE;
+	if (search->brought)
+		return strcmp(module->image->digest, debug->digest) ? STEP_FAILED : STEP_DONE;
 	while (search->summed < debug->source.size) {
 		size_t size = (size_t)LESSER(debug->source.size - search->summed, sizeof(bytes));
 
@@ -427,13 +466,48 @@ struct image *module_read(struct modules *modules, struct module *module)
 		parse_module(modules, module);
 	struct image *image = reopen_image(modules, module);
 
-	if (image)
-		attach_debug_file(modules, module);
+	if (!image)
+		return NULL;
+	attach_debug_file(modules, module);
+	if (!image->debug || !module->search.brought || !(module->search.brought->has & HAS_CODE))
+		return image;
+	/* It has every table, and the section headers that lead to them. */
+	image = image->debug;
+	image->debug = NULL;
+	image->debug_pending = false;
 	return image;
+}
+
+/* Where the kernel's text starts, if it tells, or whether it was asked to stay where it is linked.
+ */
+static const char *kernel_identity(char buffer[64])
+{
+	struct lines lines;
+	const char *line;
+
+	lines_open(&lines, "/proc/kallsyms");
+	for (int i = 0; (line = i < LINES_BEFORE_TEXT ? lines_next(&lines) : NULL); i++)
+		if (ends_with(line, " _stext"))
+			break;
+	lines_close(&lines);
+	if (line && line[strspn(line, "0")] != ' ') {
+		snprintf(buffer, 64, IDENTITY_BASE "%.*s", (int)strcspn(line, " "), line);
+		return buffer;
+	}
+	return sys_read_file("/proc/cmdline", lines.buffer, sizeof(lines.buffer)) > 0 &&
+			       strstr(lines.buffer, IDENTITY_UNMOVED)
+		       ? IDENTITY_UNMOVED
+		       : NULL;
 }
 
 const char *module_identity(struct module *module, char buffer[64])
 {
-	(void)module, (void)buffer;
-	return NULL;
+	if (!module->image)
+		return NULL;
+	if (module->kind != PROF_MODULE_KERNEL)
+		return module->image->digest[0] ? module->image->digest : NULL;
+	if (!module->start)
+		return kernel_identity(buffer);
+	snprintf(buffer, 64, IDENTITY_BASE "%" PRIx64, module->start);
+	return buffer;
 }

@@ -30,10 +30,12 @@ struct module {
 	struct file_stamp stamp; /* set by the first open that succeeds */
 	int fd, open_error;
 	bool parsed;	     /* it has been tried */
-	struct image *image; /* NULL where the file could not be read */
+	struct image *image; /* NULL where the file could not be read; kernel code has only an id */
 	uint64_t used_at;    /* by the set's `clock` */
 	struct module *debug;
 	struct debug_search {
+		const struct symfs_file *brought; /* where `debug` comes from --symfs */
+		bool asked_symfs;
 		uint8_t next;	   /* of the places where a debug file may be */
 		uint32_t link_crc; /* that it has to have */
 		uint32_t crc;	   /* of the start of `debug`.. */
@@ -75,7 +77,8 @@ void modules_sweep(struct modules *modules);
 
 /*
  * The image, ready to be read until the next call; NULL where the file can't be read. While the
- * image's debug file is being checked, each call does a slice of that.
+ * image's debug file is being checked, each call does a slice of that. An unstripped copy from
+ * --symfs stands in for the file.
  */
 struct image *module_read(struct modules *modules, struct module *module);
 /* One of a few notes on files that give no names. */

@@ -1,17 +1,93 @@
 #include "symfs.h"
 
-bool symfs_add(struct symfs *symfs, const char *path, struct error *error)
+#include "../base/sys.h"
+#include "locate.h"
+#include "symfs_kernel.h"
+
+/* Leaves the file open, with its symbols loaded. */
+static bool symfs_load(struct symfs *symfs, struct symfs_file *file, struct error *error)
 {
-	return vec_add(&symfs->roots, path) || fail_memory(error);
+	enum step step = STEP_AGAIN;
+
+	if (symfs->open && symfs->open == file->image)
+		return true;
+	if (symfs->open)
+		sys_close(&symfs->open->source.fd);
+	symfs->open = file->image;
+	if (file->image) {
+		file->image->source.fd = open_regular_file(file->path);
+		return true;
+	}
+	symfs->open = file->image = symfs_open(symfs, file->path, error);
+	if (!file->image)
+		return false;
+	kernel_file_lay_out(&file->image->elf);
+	while (step == STEP_AGAIN)
+		step = image_load_symbols(file->image, SYMBOL_OF_CODE, error);
+	return step == STEP_DONE;
+}
+
+static bool symfs_place(struct symfs_match *match, const char *identity, struct error *error)
+{
+	match->placed =
+		match->placed || kernel_file_shift(match->file->image, identity, &match->shift);
+	if (match->placed)
+		return true;
+	fail(error, "the recording does not tell where the kernel had put it");
+	return advise(error, "record as root with kernel.kptr_restrict=0, or boot with nokaslr");
 }
 
 const char *symfs_name(void *context, const struct prof_info *info, struct prof_frame *frame)
 {
-	(void)context, (void)info, (void)frame;
-	return NULL;
+	struct symfs *symfs = context;
+	const struct prof_module *module = frame->module;
+	const char *identity = module->identity ? module->identity : "";
+	struct symfs_match *match = symfs_match(symfs, module->path,
+						module->build_id ? module->build_id : "", identity);
+	bool in_kernel = module->kind == PROF_MODULE_KERNEL;
+	uint64_t address = frame->address - (frame->flags & PROF_FRAME_RETURN ? 1 : 0), start;
+	struct error error;
+
+	(void)info;
+	if (!symfs->name)
+		symfs->name = mem_alloc(PROF_MAX_TEXT + 1);
+	/* In a file that the recorder could read, an offset is one that no segment holds. */
+	if (!symfs->name || !match || !match->file || frame->flags & PROF_FRAME_OFFSET)
+		return NULL;
+	if (!symfs_load(symfs, match->file, &error) ||
+	    (in_kernel && !symfs_place(match, identity, &error))) {
+		notes_add(&symfs->notes, error.remedy, "%s is not used for %s: %s",
+			  match->file->path, module->path, error.cause);
+		match->file = NULL;
+		return NULL;
+	}
+	if (!(in_kernel ? kernel_file_symbol(symfs->open, address - match->shift, &start,
+					     symfs->name, PROF_MAX_TEXT + 1)
+			: image_symbol(symfs->open, SYMBOL_OF_CODE, address, &start, symfs->name,
+				       PROF_MAX_TEXT + 1)) ||
+	    !symfs->name[0])
+		return NULL;
+	frame->start = start + match->shift;
+	return symfs->name;
 }
 
 void symfs_free(struct symfs *symfs)
 {
-	vec_free(&symfs->roots);
+	vec_each(root, &symfs->roots)
+		if (symfs->name && !root->used)
+			notes_add(&symfs->notes, "prof info lists the modules that lack names",
+				  "--symfs %s gave no names", root->path);
+	if (symfs->open)
+		sys_close(&symfs->open->source.fd);
+	vec_each(file, &symfs->files) {
+		image_release(file->image);
+		mem_free(file->path);
+	}
+	mem_free(symfs->roots.at);
+	mem_free(symfs->files.at);
+	mem_free(symfs->matches.at);
+	mem_free(symfs->cache);
+	mem_free(symfs->name);
+	texts_free(&symfs->asked);
+	memset(symfs, 0, sizeof(*symfs));
 }

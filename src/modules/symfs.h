@@ -1,21 +1,12 @@
-/* Files that the user brings for the modules of a stripped target. */
+/* Names a recording's frames from the files that the user brings. */
 #ifndef PROF_SYMFS_H
 #define PROF_SYMFS_H
 
-#include "../../prof.h"
-#include "../base/error.h"
-#include "../base/vec.h"
+#include "symfs_files.h"
 
-/* A zeroed one is empty. */
-struct symfs {
-	VEC(const char *) roots;
-	struct notes notes; /* set before the first look-up */
-};
-
-/* `path` is an ELF file or a folder, and must outlive the set. */
-bool symfs_add(struct symfs *symfs, const char *path, struct error *error);
 /* A prof_namer; the context is the set. */
 const char *symfs_name(void *context, const struct prof_info *info, struct prof_frame *frame);
+/* If it was asked for names, it first notes the paths that had nothing to do with them. */
 void symfs_free(struct symfs *symfs);
 
 #endif

@@ -1,0 +1,187 @@
+#include "symfs_files.h"
+
+#include "../base/sys.h"
+#include "locate.h"
+
+#include <dirent.h>
+#include <elf.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/statfs.h>
+
+#define PROC_FS_MAGIC 0x9fa0
+#define SYS_FS_MAGIC 0x62656572
+
+struct image *symfs_open(struct symfs *symfs, const char *path, struct error *error)
+{
+	struct source source = { open_regular_file(path), .cache = symfs->cache,
+				 .serial = ++symfs->serial };
+	struct file_stamp stamp;
+	struct image *image = NULL;
+
+	if (source.fd < 0) {
+		fail(error, "%s", source.fd == -ENODEV ? "it is no file" : strerror(-source.fd));
+	} else {
+		file_stamp_take(source.fd, &stamp);
+		source.size = stamp.size;
+		image = image_open(&source, error);
+	}
+	if (!image)
+		sys_close(&source.fd);
+	return image;
+}
+
+static bool symfs_has_section(const struct image *image, const char *name)
+{
+	struct elf_section section;
+
+	return elf_find_section(&image->elf, name, &section) && section.type != SHT_NOBITS;
+}
+
+/* Returns the HAS_ flags of the file, or -1 without memory. */
+static int symfs_add_file(struct symfs *symfs, const char *path, bool is_root, struct error *error)
+{
+	struct image *image = symfs_open(symfs, path, error);
+
+	if (!image)
+		return 0;
+	struct symfs_file file = {
+		mem_copy_text(path),
+		.has = (uint8_t)(symfs_has_section(image, ".text") * HAS_CODE |
+				 symfs_has_section(image, ".debug_frame") * HAS_FRAMES |
+				 symfs_has_section(image, ".symtab") * HAS_SYMBOLS),
+		.is_root = is_root,
+		.root = (uint32_t)symfs->roots.count - 1,
+	};
+
+	memcpy(file.build_id, image->elf.build_id, sizeof(file.build_id));
+	memcpy(file.digest, image->digest, sizeof(file.digest));
+	sys_close(&image->source.fd);
+	image_release(image);
+	if (file.path && vec_add(&symfs->files, file))
+		return file.has;
+	mem_free(file.path);
+	return -1;
+}
+
+/*
+ * Returns the flags of all files in the tree together. Links to files are followed, since those in
+ * .build-id are; links to folders may form loops, and are not.
+ */
+static int symfs_add_tree(struct symfs *symfs, char path[PATH_MAX], bool is_root,
+			  struct error *error)
+{
+	int fd = sys_open(path, O_RDONLY | O_DIRECTORY | (is_root ? 0 : O_NOFOLLOW)), has = 0;
+	size_t length = strlen(path);
+	struct statfs system;
+
+	if (fd < 0)
+		return symfs_add_file(symfs, path, is_root, error);
+	/* Reading their files can have effects. */
+	bool is_kernels = fstatfs(fd, &system) == 0 &&
+			  (system.f_type == PROC_FS_MAGIC || system.f_type == SYS_FS_MAGIC);
+	DIR *folder = is_kernels ? NULL : fdopendir(fd);
+
+	if (!folder) {
+		sys_close(&fd);
+		return 0;
+	}
+	for (const struct dirent *entry; has >= 0 && (entry = readdir(folder));)
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+		    (size_t)snprintf(path + length, PATH_MAX - length, "/%s", entry->d_name) <
+			    PATH_MAX - length)
+			has |= symfs_add_tree(symfs, path, false, error);
+	closedir(folder);
+	fail(error, "no ELF file in it has a symbol table");
+	return has;
+}
+
+bool symfs_add(struct symfs *symfs, const char *path, struct error *error)
+{
+	char tree[PATH_MAX];
+	struct error why;
+
+	/* Without memory for it, files are read without a cache. */
+	if (!symfs->cache)
+		symfs->cache = mem_alloc(sizeof(*symfs->cache));
+	copy_text(tree, sizeof(tree), path);
+	fail(&why, "it has no symbol table");
+	int has = vec_add(&symfs->roots, (struct symfs_root){ .path = path })
+			  ? symfs_add_tree(symfs, tree, true, &why)
+			  : -1;
+
+	if (has < 0)
+		return fail_memory(error);
+	if (has >= HAS_FRAMES)
+		return true;
+	fail(error, "can't use --symfs %s: %s", path, why.cause);
+	return advise(error, "give an unstripped ELF file, or a folder with some");
+}
+
+/* Whether the user may have meant `file` for the module: app or app.debug, vmlinux, nf-nat.ko. */
+static bool symfs_is_named_for(const char *file, const char *module)
+{
+	if (starts_with(module, "[kernel"))
+		module = module[7] == ':' ? module + 8 : "vmlinux";
+	module = base_name(module);
+	for (file = base_name(file);
+	     *file && (*file == *module || (*file == '-' && *module == '_'));)
+		file++, module++;
+	return *module == ']' ? !strcmp(file, ".ko")
+			      : !*module && (!*file || !strcmp(file, ".debug"));
+}
+
+static struct symfs_file *symfs_choose(struct symfs *symfs, const char *path, const char *build_id,
+				       const char *identity)
+{
+	struct symfs_file *best = NULL;
+	const struct symfs_file *meant = NULL;
+
+	vec_each(file, &symfs->files) {
+		bool named = symfs_is_named_for(file->path, path);
+		bool same = *build_id ? !strcmp(build_id, file->build_id)
+				      : *identity && (named || file->is_root) &&
+						!strcmp(identity, file->digest);
+
+		if (same && (!best || file->has > best->has))
+			best = file;
+		if (named)
+			meant = file;
+	}
+	if (best)
+		meant = best;
+	if (!meant)
+		return NULL;
+	symfs->roots.at[meant->root].used = true;
+	if (best && best->has >= HAS_FRAMES) {
+		if (!*build_id)
+			notes_add(&symfs->notes, "link with -Wl,--build-id for an exact match",
+				  "%s has no build id; matched %s by path and segments", path,
+				  best->path);
+		return best;
+	}
+	notes_add(&symfs->notes,
+		  "give the unstripped file of the same build; prof info lists the ids",
+		  "%s is not used for %s: %s", meant->path, path,
+		  best				   ? "it is stripped too"
+		  : *build_id			   ? "the build ids differ"
+		  : starts_with(identity, "code:") ? "the segments differ"
+						   : "the recording has nothing to check it by");
+	return NULL;
+}
+
+struct symfs_match *symfs_match(struct symfs *symfs, const char *path, const char *build_id,
+				const char *identity)
+{
+	char key[PROF_MAX_TEXT + 1];
+
+	snprintf(key, sizeof(key), "%.99s %.99s %s", build_id, identity, path);
+	uint32_t id = texts_intern(&symfs->asked, key);
+
+	if (id > symfs->matches.count) {
+		if (!vec_extend(&symfs->matches, id))
+			return NULL;
+		symfs->matches.at[id - 1].file = symfs_choose(symfs, path, build_id, identity);
+	}
+	return id ? &symfs->matches.at[id - 1] : NULL;
+}

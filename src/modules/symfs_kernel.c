@@ -1,0 +1,77 @@
+#include "symfs_kernel.h"
+
+#include "../base/parse.h"
+#include "symfs_files.h"
+
+#include <elf.h>
+
+/* The kernel puts the code first, in the order of its sections, and that of .init elsewhere. */
+void kernel_file_lay_out(struct elf *elf)
+{
+	struct elf_section section;
+	uint64_t at = 0;
+	char name[64];
+
+	for (uint32_t i = 1; elf->type == ET_REL && elf_read_section(elf, i, &section) &&
+			     elf_section_name(elf, &section, name);
+	     i++) {
+		bool is_code = section.flags & SHF_EXECINSTR && section.flags & SHF_ALLOC;
+
+		/* The loader decides on the size of the stubs, and the kernel's options on .exit.
+		 */
+		if (!strcmp(name, ".plt") || !strcmp(name, ".text.ftrace_trampoline") ||
+		    (is_code && starts_with(name, ".exit")))
+			return;
+		if (!is_code || starts_with(name, ".init"))
+			continue;
+		at += -at & (GREATER(section.alignment, 1) - 1);
+		if (!vec_add(&elf->segments,
+			     (struct elf_segment){ PT_LOAD, PF_X, at, ELF_SECTION_ADDRESS(i),
+						   section.size, section.size }))
+			return;
+		at += section.size;
+	}
+}
+
+/* Each architecture has its own way to move a kernel: by ELF's relocations, as MIPS, or as x86. */
+static bool kernel_file_can_move(const struct image *image)
+{
+	const struct elf *elf = &image->elf;
+	struct elf_section section;
+
+	return elf->type != ET_EXEC || elf_find_section(elf, ".rela.dyn", &section) ||
+	       elf_find_section(elf, ".data.reloc", &section) ||
+	       elf_symbols_address(image->symbols[SYMBOL_OF_CODE], elf, "kaslr_get_random_long");
+}
+
+bool kernel_file_shift(const struct image *image, const char *identity, uint64_t *shift)
+{
+	const char *base =
+		starts_with(identity, IDENTITY_BASE) ? identity + strlen(IDENTITY_BASE) : "";
+
+	*shift = 0;
+	if (!take_hex(&base, shift))
+		return image->elf.type != ET_REL &&
+		       (!strcmp(identity, IDENTITY_UNMOVED) || !kernel_file_can_move(image));
+	if (image->elf.type == ET_REL)
+		return true;
+	uint64_t linked =
+		elf_symbols_address(image->symbols[SYMBOL_OF_CODE], &image->elf, "_stext");
+
+	*shift -= linked;
+	return linked;
+}
+
+bool kernel_file_symbol(const struct image *image, uint64_t address, uint64_t *start, char *name,
+			size_t room)
+{
+	const struct elf *elf = &image->elf;
+	/* MIPS extends the sign of a 32-bit address. */
+	uint64_t inside = elf->wide ? address : (uint32_t)address;
+
+	if ((elf->type == ET_REL && !elf_address_of(elf, inside, &inside)) ||
+	    !elf_symbols_find(image->symbols[SYMBOL_OF_CODE], elf, inside, start, name, room))
+		return false;
+	*start += address - inside;
+	return true;
+}

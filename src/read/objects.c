@@ -156,20 +156,41 @@ static void read_module_row(const struct objects *objects, const struct rows *ro
 		module->kind = (enum prof_module_kind)row->cells[MODULE_KIND];
 	module->path = objects_text(objects, row->cells[MODULE_PATH], "[unknown]");
 	module->build_id = build_id ? build_id->text : NULL;
+	module->identity = objects_text(objects, row->cells[MODULE_IDENTITY], NULL);
+}
+
+/* NULL without memory. */
+static const char *objects_demangle_text(struct objects *objects, const char *text)
+{
+	enum demangle_style style = objects->full_names ? DEMANGLE_FULL : DEMANGLE_SHORT;
+	char name[PROF_MAX_NAME + 1];
+
+	return demangle(text, style, name, sizeof(name)) ? objects_copy_text(objects, name) : text;
 }
 
 /* NULL without memory. */
 static const char *objects_demangle(struct objects *objects, uint32_t string_id)
 {
 	struct stored_string *string = objects_place(objects, STRINGS, string_id);
-	enum demangle_style style = objects->full_names ? DEMANGLE_FULL : DEMANGLE_SHORT;
-	char name[PROF_MAX_NAME + 1];
 
 	if (string && !string->func)
-		string->func = demangle(string->text, style, name, sizeof(name))
-				       ? objects_copy_text(objects, name)
-				       : string->text;
+		string->func = objects_demangle_text(objects, string->text);
 	return string ? string->func : NULL;
+}
+
+/* Leaves `func` NULL without memory. */
+static void objects_ask_namer(struct objects *objects, struct prof_frame *frame)
+{
+	if (frame->flags & PROF_FRAME_DATA || !frame->module->id ||
+	    (frame->named && !starts_with(frame->module->path, "[kernel:")))
+		return;
+	const char *symbol = objects->namer(objects->namer_context, objects->info, frame);
+
+	if (!symbol || strlen(symbol) > PROF_MAX_TEXT)
+		return;
+	frame->named = true;
+	frame->symbol = objects_copy_text(objects, symbol);
+	frame->func = frame->symbol ? objects_demangle_text(objects, frame->symbol) : NULL;
 }
 
 static bool read_symbol_row(struct objects *objects, const struct rows *row,
@@ -212,6 +233,8 @@ static bool read_frame_row(struct objects *objects, const struct rows *row,
 		frame->symbol = frame->func;
 	}
 	frame->flags = (unsigned)row->cells[FRAME_FLAGS];
+	if (objects->namer && frame->func)
+		objects_ask_namer(objects, frame);
 	return frame->func != NULL;
 }
 

@@ -14,6 +14,8 @@ struct inventory_item {
 	} key;
 	uint32_t comm, order;
 	uint64_t samples;
+	uint64_t unnamed; /* of those samples */
+	bool lacks_names; /* also if only for a caller */
 };
 
 /* The item that a stack's leaf or a thread counts for. */
@@ -23,12 +25,9 @@ struct inventory_link {
 
 void inventory_init(struct inventory *inventory)
 {
-	*inventory = (struct inventory){
-		.modules = TABLE_OF(struct inventory_item, key),
-		.processes = TABLE_OF(struct inventory_item, key),
-		.known_stacks = TABLE_OF(struct inventory_link, id),
-		.known_threads = TABLE_OF(struct inventory_link, id),
-	};
+	memset(inventory, 0, sizeof(*inventory));
+	inventory->modules = inventory->processes = TABLE_OF(struct inventory_item, key);
+	inventory->known_stacks = inventory->known_threads = TABLE_OF(struct inventory_link, id);
 	walks_init(&inventory->walks);
 }
 
@@ -62,9 +61,16 @@ static bool inventory_learn_stack(struct inventory *inventory, const struct prof
 		struct inventory_key key = { 0 };
 
 		if (!inventory_intern(inventory, module->path, &key.path) ||
-		    !inventory_intern(inventory, module->build_id, &key.build_id) ||
-		    !inventory_link(&inventory->known_stacks, stack->id, &inventory->modules, &key))
+		    !inventory_intern(inventory, module->build_id, &key.build_id))
 			return false;
+		struct inventory_item *item = inventory_link(&inventory->known_stacks, stack->id,
+							     &inventory->modules, &key);
+
+		if (!item)
+			return false;
+		/* No file can name the other kinds. */
+		item->lacks_names |= !stack->frame->named && module->kind != PROF_MODULE_UNKNOWN &&
+				     module->kind != PROF_MODULE_JIT;
 	}
 	return true;
 }
@@ -91,12 +97,14 @@ static bool inventory_learn_thread(struct inventory *inventory, const struct pro
 			inventory_intern(inventory, thread->comm, &item->comm));
 }
 
-static void inventory_count(const struct table *links, uint32_t id, const struct table *items)
+static struct inventory_item *inventory_count(const struct table *links, uint32_t id,
+					      const struct table *items)
 {
 	const struct inventory_link *link = table_find(links, &id);
 	struct inventory_item *item = table_entry(items, link->item);
 
 	item->samples++;
+	return item;
 }
 
 bool inventory_add(struct inventory *inventory, const struct prof_record *sample)
@@ -109,7 +117,10 @@ bool inventory_add(struct inventory *inventory, const struct prof_record *sample
 	if (!inventory_learn_stack(inventory, sample->stack) ||
 	    !inventory_learn_thread(inventory, sample->thread))
 		return false;
-	inventory_count(&inventory->known_stacks, sample->stack->id, &inventory->modules);
+	inventory_count(&inventory->known_stacks, sample->stack->id, &inventory->modules)
+		->unnamed += !sample->stack->frame->named;
+	inventory->totals[sample->event->index].samples++;
+	inventory->totals[sample->event->index].weight += sample->period;
 	inventory_count(&inventory->known_threads, sample->thread->id, &inventory->processes);
 	return walks_add(&inventory->walks, sample);
 }
@@ -150,15 +161,20 @@ static void info_format_date(const struct prof_info *info, char *date, size_t ro
 		 parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec);
 }
 
-static void info_text_event(FILE *out, const struct prof_event *event)
+static void info_text_event(FILE *out, const struct prof_event *event,
+			    const struct inventory_total *total)
 {
 	print_label(out, "event", event->name);
 	if (event->frequency)
 		fprintf(out, " at %" PRIu64 " Hz", event->frequency);
-	else
+	else if (event->period)
 		fprintf(out, " with period %" PRIu64, event->period);
-	fprintf(out, ": %" PRIu64 " sample%s, %" PRIu64 " lost", event->samples,
-		plural(event->samples), event->lost);
+	else if (!strcmp(event->unit, "nanoseconds"))
+		fprintf(out, ", %.3f s in all", in_seconds(total->weight));
+	fprintf(out, ": %" PRIu64 " sample%s", total->samples, plural(total->samples));
+	if (total->samples != event->samples)
+		fprintf(out, " chosen of %" PRIu64, event->samples);
+	fprintf(out, ", %" PRIu64 " lost", event->lost);
 	if (event->throttles)
 		fprintf(out, ", throttled %" PRIu64 " time%s for %.3f s", event->throttles,
 			plural(event->throttles), in_seconds(event->throttled_time));
@@ -170,7 +186,8 @@ static void info_text_event(FILE *out, const struct prof_event *event)
 		event->running_time < event->enabled_time ? " (multiplexed)" : "");
 }
 
-static void info_text_heading(FILE *out, const struct prof_info *info, const char *date)
+static void info_text_heading(FILE *out, const struct inventory *inventory,
+			      const struct prof_info *info, const char *date)
 {
 	fprintf(out, "recording %016" PRIx64 ", format %u", info->recording_id,
 		info->format_version);
@@ -196,7 +213,7 @@ static void info_text_heading(FILE *out, const struct prof_info *info, const cha
 		fprintf(out, ", %" PRIu64 " task record%s lost", info->lost_task_records,
 			plural(info->lost_task_records));
 	for (size_t i = 0; i < info->event_count; i++)
-		info_text_event(out, &info->events[i]);
+		info_text_event(out, &info->events[i], &inventory->totals[i]);
 	for (size_t i = 0; i < info->note_count; i++) {
 		print_label(out, "note", info->notes[i].cause);
 		if (*info->notes[i].remedy)
@@ -204,20 +221,34 @@ static void info_text_heading(FILE *out, const struct prof_info *info, const cha
 	}
 }
 
-static void info_text_items(FILE *out, const struct inventory *inventory)
+/* All of them, or those that lack names; nothing if there are none. */
+static void info_text_modules(FILE *out, const struct inventory *inventory, bool lacking)
 {
-	if (!inventory->modules.count)
-		return;
-	fprintf(out, "\n%8s  %-40s  module\n", "samples", "build id");
+	bool first = true;
+
 	table_each(struct inventory_item, module, &inventory->modules) {
 		const char *build_id = inventory_text(inventory, module->key.build_id);
 
-		fprintf(out, "%8" PRIu64 "  ", module->samples);
+		if (lacking && !module->lacks_names)
+			continue;
+		if (first)
+			fprintf(out, "\n%8s  %-40s  module%s\n", lacking ? "unnamed" : "samples",
+				"build id", lacking ? " that lacks names (see --symfs)" : "");
+		first = false;
+		fprintf(out, "%8" PRIu64 "  ", lacking ? module->unnamed : module->samples);
 		print_padded(out, build_id ? build_id : "-", -40);
 		fputs("  ", out);
 		print_text(out, inventory_text(inventory, module->key.path));
 		fputc('\n', out);
 	}
+}
+
+static void info_text_items(FILE *out, const struct inventory *inventory)
+{
+	if (!inventory->modules.count)
+		return;
+	info_text_modules(out, inventory, false);
+	info_text_modules(out, inventory, true);
 	fprintf(out, "\n%8s  %7s  process\n", "samples", "pid");
 	for (uint32_t id = 1; id <= LESSER(inventory->processes.count, INFO_BUSIEST); id++) {
 		const struct inventory_item *item = table_entry(&inventory->processes, id);
@@ -233,14 +264,15 @@ static void info_text_items(FILE *out, const struct inventory *inventory)
 			inventory->processes.count - INFO_BUSIEST);
 }
 
-static void info_json_event(FILE *out, const struct prof_event *event)
+static void info_json_event(FILE *out, const struct prof_event *event,
+			    const struct inventory_total *total)
 {
 	json_element(out, event->index, "event", event->name);
 	json_text(out, "unit", event->unit);
 	json_count(out, "frequency", event->frequency);
 	json_count(out, "period", event->period);
-	json_count(out, "samples", event->samples);
-	json_count(out, "weight", event->weight);
+	json_count(out, "samples", total->samples);
+	json_count(out, "weight", total->weight);
 	json_count(out, "lost", event->lost);
 	json_count(out, "throttles", event->throttles);
 	json_count(out, "throttled_time", event->throttled_time);
@@ -251,7 +283,8 @@ static void info_json_event(FILE *out, const struct prof_event *event)
 	fputc('}', out);
 }
 
-static void info_json_heading(FILE *out, const struct prof_info *info, const char *date)
+static void info_json_heading(FILE *out, const struct inventory *inventory,
+			      const struct prof_info *info, const char *date)
 {
 	fprintf(out, "{\"recording_id\":\"%016" PRIx64 "\"", info->recording_id);
 	json_count(out, "format", info->format_version);
@@ -276,7 +309,7 @@ static void info_json_heading(FILE *out, const struct prof_info *info, const cha
 	json_count(out, "lost_task_records", info->lost_task_records);
 	fputs(",\"events\":[", out);
 	for (size_t i = 0; i < info->event_count; i++)
-		info_json_event(out, &info->events[i]);
+		info_json_event(out, &info->events[i], &inventory->totals[i]);
 	fputs("],\"notes\":[", out);
 	for (size_t i = 0; i < info->note_count; i++) {
 		json_element(out, i, "cause", info->notes[i].cause);
@@ -295,6 +328,8 @@ static void info_json_items(FILE *out, const struct inventory *inventory)
 		json_element(out, index++, "dso", inventory_text(inventory, module->key.path));
 		json_text(out, "build_id", inventory_text(inventory, module->key.build_id));
 		json_count(out, "samples", module->samples);
+		json_count(out, "unnamed_samples", module->unnamed);
+		json_flag(out, "lacks_names", module->lacks_names);
 		fputc('}', out);
 	}
 	fputs("],\"processes\":[", out);
@@ -320,11 +355,11 @@ void inventory_print(FILE *out, struct inventory *inventory, const struct prof_i
 	inventory_sort(&inventory->modules);
 	inventory_sort(&inventory->processes);
 	if (json) {
-		info_json_heading(out, info, date);
+		info_json_heading(out, inventory, info, date);
 		walks_print_json(out, &inventory->walks, info);
 		info_json_items(out, inventory);
 	} else {
-		info_text_heading(out, info, date);
+		info_text_heading(out, inventory, info, date);
 		walks_print_text(out, &inventory->walks, info);
 		fputc('\n', out);
 		info_text_items(out, inventory);
@@ -334,6 +369,7 @@ void inventory_print(FILE *out, struct inventory *inventory, const struct prof_i
 
 void inventory_free(struct inventory *inventory)
 {
+	memset(inventory->totals, 0, sizeof(inventory->totals));
 	walks_free(&inventory->walks);
 	texts_free(&inventory->texts);
 	table_free(&inventory->modules);

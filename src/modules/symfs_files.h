@@ -1,0 +1,66 @@
+/*
+ * The files that the user brings for the modules of a stripped target, and which of them is whose.
+ * All folders are read when they are added, so that a look-up touches no file.
+ */
+#ifndef PROF_SYMFS_FILES_H
+#define PROF_SYMFS_FILES_H
+
+#include "../../prof.h"
+#include "../base/table.h"
+#include "../image/image.h"
+
+/* A kernel module's identity in a recording. A file's is its image's digest. */
+#define IDENTITY_BASE "base:"
+#define IDENTITY_UNMOVED "nokaslr"
+
+/* Of several copies of one build, the one with the greatest sum serves. */
+enum {
+	HAS_CODE = 1, /* it is no separate debug file */
+	HAS_FRAMES = 2,
+	HAS_SYMBOLS = 4,
+};
+
+struct symfs_file {
+	char *path;
+	char build_id[2 * ELF_MAX_BUILD_ID + 1], digest[16];
+	uint8_t has;
+	bool is_root;
+	uint32_t root;
+	struct image *image; /* once a reader has needed it */
+};
+
+struct symfs_root {
+	const char *path;
+	bool used;
+};
+
+struct symfs_match {
+	struct symfs_file *file; /* or NULL */
+	bool placed;
+	uint64_t shift; /* from the file's addresses to the kernel's, once it is placed */
+};
+
+/* A zeroed one is empty. Nothing is added after the first look-up. */
+struct symfs {
+	VEC(struct symfs_root) roots;
+	struct notes notes; /* set before the first look-up */
+	VEC(struct symfs_file) files;
+	struct texts asked;		 /* the modules looked up, so that each gets one note.. */
+	VEC(struct symfs_match) matches; /* ..and their answers, by those ids */
+	struct source_cache *cache;
+	uint64_t serial;
+
+	/* For a reader. */
+	struct image *open; /* only one has a descriptor */
+	char *name;	    /* the last answer; NULL until one is asked for */
+};
+
+/* `path` is an ELF file or a folder, and must outlive the set. */
+bool symfs_add(struct symfs *symfs, const char *path, struct error *error);
+/* The texts are empty where a module has none. Valid until the next call; NULL without memory. */
+struct symfs_match *symfs_match(struct symfs *symfs, const char *path, const char *build_id,
+				const char *identity);
+/* NULL if it can't be read. The caller closes the source's descriptor. */
+struct image *symfs_open(struct symfs *symfs, const char *path, struct error *error);
+
+#endif

@@ -1,0 +1,17 @@
+/* Where the code of a vmlinux or a .ko file lay in the recorded kernel. */
+#ifndef PROF_SYMFS_KERNEL_H
+#define PROF_SYMFS_KERNEL_H
+
+#include "../image/image.h"
+
+/*
+ * Before its symbols are loaded, gives a .ko file a segment for each section whose place is
+ * certain. A segment's `offset` is its distance from the module's base.
+ */
+void kernel_file_lay_out(struct elf *elf);
+/* What the kernel has added to the addresses of a file with loaded symbols; false if unknown. */
+bool kernel_file_shift(const struct image *image, const char *identity, uint64_t *shift);
+bool kernel_file_symbol(const struct image *image, uint64_t address, uint64_t *start, char *name,
+			size_t room);
+
+#endif
