@@ -211,10 +211,11 @@ bool attach_start(struct attach *attach, struct capture *capture, size_t spare_d
 	}
 	plan_pass(attach);
 	vec_each(job, &attach->jobs)
-		needed +=
-			capture->stations.count +
-			(job->flags ? 0
-				    : capture->options->cpus.count * capture->options->event_count);
+		needed += capture->stations.count +
+			  (job->flags
+				   ? 0
+				   : capture->options->cpus.count * (capture->options->event_count +
+								     capture->options->off_cpu));
 	if (needed > spare_descriptors && try_thread(capture, WHOLE_MACHINE) == 0) {
 		attach->filtering = attach->finished = true;
 		return capture_attach(capture, WHOLE_MACHINE, 0, error) == 0;
@@ -316,7 +317,7 @@ bool attach_targets_live(struct attach *attach)
 	return any_target_lives(&attach->processes) || any_target_lives(&attach->threads);
 }
 
-static bool is_sampled(const struct attach *attach, int32_t pid, int32_t tid)
+bool attach_is_sampled(const struct attach *attach, int32_t pid, int32_t tid)
 {
 	const struct attach_target *process = table_find(&attach->processes, &pid);
 
@@ -332,7 +333,7 @@ bool attach_admits_record(struct attach *attach, const struct task_record *recor
 		struct table *targets = is_process ? &attach->processes : &attach->threads;
 
 		table_remove(targets, &record->tid); /* the number may have been a target's */
-		if (is_sampled(attach, record->parent_pid, record->parent_tid))
+		if (attach_is_sampled(attach, record->parent_pid, record->parent_tid))
 			add_target(targets, record->tid, is_process, false);
 	}
 	return table_find(&attach->processes, &record->pid);
@@ -340,5 +341,5 @@ bool attach_admits_record(struct attach *attach, const struct task_record *recor
 
 bool attach_admits_sample(const struct attach *attach, const struct sample *sample)
 {
-	return !attach->filtering || is_sampled(attach, sample->pid, sample->tid);
+	return !attach->filtering || attach_is_sampled(attach, sample->pid, sample->tid);
 }

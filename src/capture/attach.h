@@ -50,6 +50,8 @@ uint64_t attach_step(struct attach *attach, struct order *order);
 void attach_saw_fork(struct attach *attach, int32_t tid);
 bool attach_targets_live(struct attach *attach);
 
+/* Whether -p or -t names the thread. */
+bool attach_is_sampled(const struct attach *attach, int32_t pid, int32_t tid);
 /* The filter. It must see the task records in time order. */
 bool attach_admits_record(struct attach *attach, const struct task_record *record);
 bool attach_admits_sample(const struct attach *attach, const struct sample *sample);

@@ -69,7 +69,7 @@ bool capture_add_station(struct capture *capture, uint32_t cpu)
 {
 	struct tally *tallies = mem_alloc((capture->options->event_count + 1) * sizeof(*tallies));
 
-	if (tallies && vec_reserve(&capture->polled, 2 * capture->stations.count + 2) &&
+	if (tallies && vec_reserve(&capture->polled, 3 * capture->stations.count + 3) &&
 	    vec_add(&capture->stations, (struct station){ cpu, .tallies = tallies }))
 		return true;
 	mem_free(tallies);
@@ -131,6 +131,7 @@ static void close_rings(struct capture *capture)
 	vec_each(station, &capture->stations) {
 		ring_close(&station->tasks);
 		ring_close(&station->samples);
+		ring_close(&station->stacks);
 	}
 }
 
@@ -145,6 +146,8 @@ int capture_open_station(struct capture *capture, struct station *station, size_
 
 	if (!result && (capture->all_cpus || cpus_has(&capture->options->cpus, station->cpu)))
 		result = ring_open(&station->samples, attr, cpu, size, size / 4);
+	if (!result && capture->options->wait_stacks)
+		result = ring_open(&station->stacks, attr, cpu, size, size / 4);
 	return result;
 }
 
@@ -163,10 +166,14 @@ static int open_rings(struct capture *capture, size_t size)
 void capture_list_polled(struct capture *capture)
 {
 	capture->polled.count = 0;
-	vec_each(station, &capture->stations)
+	vec_each(station, &capture->stations) {
 		if (station->samples.page)
 			capture->polled.at[capture->polled.count++] =
 				(struct pollfd){ station->samples.fd, POLLIN, 0 };
+		if (station->stacks.page)
+			capture->polled.at[capture->polled.count++] =
+				(struct pollfd){ station->stacks.fd, POLLIN, 0 };
+	}
 	vec_each(station, &capture->stations)
 		capture->polled.at[capture->polled.count++] =
 			(struct pollfd){ station->tasks.page ? station->tasks.fd : -1, POLLIN, 0 };
@@ -200,12 +207,28 @@ static bool map_rings(struct capture *capture, struct error *error)
 	return true;
 }
 
+static void prepare_waits(struct capture *capture, uint32_t stack_size)
+{
+	static const struct event switches = { .type = ABI_SOFTWARE,
+					       .config = ABI_CONTEXT_SWITCHES,
+					       .period = 1 };
+	struct abi_attr *attr = &capture->attrs[capture->options->wait_event];
+
+	*attr = features_idle_attr(capture->features);
+	attr->context_switch = 1;
+	capture->stack_attr = sampling_attr(capture, &switches);
+	if (!stack_size)
+		capture->stack_attr.sample_stack_user =
+			LESSER(capture->stack_attr.sample_stack_user, WAIT_STACK_SIZE);
+}
+
 bool capture_open(struct capture *capture, struct capture_options *options, bool whole_machine,
 		  const struct notes *notes, struct error *error)
 {
 	*capture = (struct capture){ .options = options, .notes = notes };
 	capture->descriptors = TABLE_OF(struct descriptor, id);
 	if (!features_probe(&capture->features, error) ||
+	    (options->off_cpu && !features_allow_waits(capture->features, error)) ||
 	    !add_stations(capture, whole_machine, error))
 		return false;
 	capture->platform = platform_of_host();
@@ -219,8 +242,16 @@ bool capture_open(struct capture *capture, struct capture_options *options, bool
 	if (options->stacks == STACKS_AUTO && !(capture->features & FEATURE_USER_STACK))
 		options->stacks = STACKS_FP;
 	sizing_choose_rates(options, whole_machine, notes);
+	/* A switch happens in the kernel. */
+	if (options->off_cpu && !(capture->features & FEATURE_KERNEL_SAMPLES)) {
+		options->wait_stacks = 0;
+		explain_denial("only long waits have stacks, from /proc", 1, &note);
+		notes->take(notes->context, &note);
+	}
 	if (!map_rings(capture, error))
 		return false;
+	uint32_t asked_stack_size = options->stack_size;
+
 	sizing_choose_stack(options);
 
 	bool kernel_left_out = false;
@@ -231,6 +262,8 @@ bool capture_open(struct capture *capture, struct capture_options *options, bool
 		if (event_needs_pmu(&options->events[i]) && !pmu_settle(capture, i, error))
 			return false;
 	}
+	if (options->off_cpu)
+		prepare_waits(capture, asked_stack_size);
 	if (kernel_left_out) {
 		explain_denial("time in the kernel is left out", 1, &note);
 		notes->take(notes->context, &note);
@@ -258,12 +291,16 @@ struct abi_counts capture_read_counts(int fd)
 	return counts;
 }
 
-int capture_open_event(struct capture *capture, uint32_t station, uint32_t event, int32_t tid,
-		       unsigned flags)
+static int open_into_ring(struct capture *capture, uint32_t station, uint32_t event, int32_t tid,
+			  unsigned flags, bool stacks)
 {
 	struct station *at = &capture->stations.at[station];
-	struct abi_attr attr = event == TRACKER ? tracker_attr(capture) : capture->attrs[event];
-	const struct ring *ring = event == TRACKER ? &at->tasks : &at->samples;
+	struct abi_attr attr = event == TRACKER ? tracker_attr(capture)
+			       : stacks		? capture->stack_attr
+						: capture->attrs[event];
+	const struct ring *ring = event == TRACKER ? &at->tasks
+				  : stacks	   ? &at->stacks
+						   : &at->samples;
 
 	if (!ring->page || capture_tally(capture, station, event)->absent)
 		return 0;
@@ -284,6 +321,16 @@ int capture_open_event(struct capture *capture, uint32_t station, uint32_t event
 	}
 	*descriptor = (struct descriptor){ id, fd, event, station, attr.inherit };
 	return 0;
+}
+
+int capture_open_event(struct capture *capture, uint32_t station, uint32_t event, int32_t tid,
+		       unsigned flags)
+{
+	int result = event == capture->options->wait_event
+			     ? open_into_ring(capture, station, event, tid, flags, true)
+			     : 0;
+
+	return result ? result : open_into_ring(capture, station, event, tid, flags, false);
 }
 
 int capture_attach(struct capture *capture, int32_t tid, unsigned flags, struct error *error)

@@ -4,6 +4,10 @@
  * Each CPU has two rings. All sampling events write to one. A tracker event writes task records
  * to the other, so that a flood of samples can't push them out, and wakes the recorder at once,
  * while the files of a short-lived process can still be opened.
+ *
+ * Waits take two events. The small records of every switch go among the samples, and give the
+ * times. The stacks of threads that leave the CPU go to a third ring, whose room is given back at
+ * a limited rate: beyond that the kernel copies no stacks, and nothing else is lost.
  */
 #ifndef PROF_CAPTURE_H
 #define PROF_CAPTURE_H
@@ -34,6 +38,9 @@ struct capture_options {
 	bool slow_cpu;	     /* the default rate was lowered for it */
 	bool data_addresses; /* and the maps that are not executable */
 	size_t ring_size;
+	bool off_cpu;	      /* one of the events is that of waits.. */
+	uint32_t wait_event;  /* ..namely this */
+	uint32_t wait_stacks; /* a second on each CPU, at most */
 };
 
 #define WHOLE_MACHINE (-1)
@@ -51,6 +58,10 @@ struct descriptor {
 struct station {
 	uint32_t cpu;
 	struct ring tasks, samples; /* the second is not open on a CPU that -C leaves out */
+	struct ring stacks;	    /* of waits; open only if those are recorded */
+	uint64_t stack_credit;	    /* the bytes of it that may be given back */
+	uint64_t switched_at;	    /* the latest switch away from a thread */
+	uint64_t full_at;	    /* when the sample ring was seen to overflow; or 0 */
 	bool was_full;	  /* the sample ring, at the last round that found anything in it */
 	uint64_t enabled; /* the time of the whole machine's tracker here, when last read */
 	struct tally {
@@ -67,9 +78,10 @@ struct capture {
 	unsigned features;
 	const struct platform *platform;
 	struct abi_attr attrs[PROF_MAX_EVENTS];
+	struct abi_attr stack_attr; /* samples the switches */
 	VEC(struct station) stations;
 	struct table descriptors;
-	VEC(struct pollfd) polled; /* the sample rings, then the task rings */
+	VEC(struct pollfd) polled; /* the rings of samples and stacks, then the task rings */
 	size_t task_ring_size;
 	uint64_t unfiltered; /* a bit for each event whose :u or :k the PMU can't apply */
 	bool all_cpus, machine_wide, noted_hotplug;

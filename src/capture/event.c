@@ -1,5 +1,6 @@
 #include "event.h"
 
+#include "../../prof.h"
 #include "../base/parse.h"
 #include "../base/sys.h"
 #include "features.h"
@@ -89,6 +90,9 @@ bool event_parse(struct event *event, const char *name, struct error *error)
 	*event = (struct event){ 0 };
 	copy_text(event->name, sizeof(event->name), name);
 	copy_text(bare, sizeof(bare), name);
+	event->off_cpu = !strcmp(name, PROF_OFF_CPU);
+	if (event->off_cpu)
+		return identify_event(event, "task-clock");
 	char *colon = strrchr(bare, ':');
 
 	if (colon && colon[1] && !colon[1 + strspn(colon + 1, "ukp")]) {

@@ -31,6 +31,7 @@ static int open_probe(unsigned feature)
 
 	attr.disabled = 1;
 	attr.ksymbol = feature == FEATURE_KERNEL_CODE;
+	attr.context_switch = feature == FEATURE_SWITCHES;
 	attr.mmap2 = feature == FEATURE_FILE_IDS;
 	attr.comm_exec = feature == FEATURE_EXEC_FLAG;
 	attr.exclude_callchain_kernel = feature == FEATURE_CHAIN_FILTER;
@@ -65,7 +66,7 @@ bool features_probe(unsigned *features, struct error *error)
 	if (plain < 0)
 		return explain_open_failure(&clock, 0, plain, error);
 	*features = 0;
-	for (unsigned feature = 1; feature <= FEATURE_EXEC_FLAG; feature *= 2) {
+	for (unsigned feature = 1; feature <= FEATURE_SWITCHES; feature *= 2) {
 		int fd = open_probe(feature);
 
 		if (fd >= 0)
@@ -95,6 +96,14 @@ bool features_explain_missing(unsigned features, struct error *note)
 	advise(note, "%suse Linux 4.1 or later (RISC-V: 5.4, MIPS: 5.13)",
 	       stacks ? "" : "build programs with -fno-omit-frame-pointer, or ");
 	return true;
+}
+
+bool features_allow_waits(unsigned features, struct error *error)
+{
+	if (features & FEATURE_SWITCHES)
+		return true;
+	fail(error, "can't record waits: this kernel doesn't report task switches");
+	return advise(error, "use Linux 4.3 or later");
 }
 
 bool advise_kernel_option(struct error *error, const char *lead, const char *options,

@@ -14,12 +14,15 @@ enum feature {
 	FEATURE_KERNEL_SAMPLES = 1 << 6,
 	FEATURE_USER_STACK = 1 << 7,
 	FEATURE_EXEC_FLAG = 1 << 8,
+	FEATURE_SWITCHES = 1 << 9,
 };
 
 /* Fails where not even the caller's own user code can be sampled. */
 bool features_probe(unsigned *features, struct error *error);
 /* What the missing features cost, if that is anything that a user would see. */
 bool features_explain_missing(unsigned features, struct error *note);
+/* Whether waits can be timed; if not, why. */
+bool features_allow_waits(unsigned features, struct error *error);
 /* An event that samples nothing, with the clock and the record layout that all events share. */
 struct abi_attr features_idle_attr(unsigned features);
 

@@ -4,6 +4,8 @@
 
 #define ORDER_SLACK MILLISECOND
 #define MAX_TASK_RECORD (5 * KIB) /* PATH_MAX and the fixed fields */
+#define CREDIT_SPAN (SECOND / 4)  /* the stacks of so long may come in one burst */
+#define LEAST_FREE 128		  /* bytes; with less, a ring has no room for a switch */
 #define MAX_QUEUED 16384	  /* beyond this, records wait in their rings */
 
 struct speaker {
@@ -42,7 +44,9 @@ static void pass_loss(struct order *order, enum prof_loss_kind kind, uint32_t st
 		kind, order->time, count, duration, cpu, event == TRACKER ? 0 : event
 	};
 
-	order->sink.loss(order->sink.context, &loss);
+	/* A switch is no sample: switches_lost() has told of these. */
+	if (event == TRACKER || !order->capture->options->events[event].off_cpu)
+		order->sink.loss(order->sink.context, &loss);
 }
 
 static struct task_record *copy_record(const struct task_record *record)
@@ -193,6 +197,9 @@ static void release_lost(struct order *order, const struct descriptor *next, uin
 			settle_losses(order, next->station, event);
 		return;
 	}
+	/* Nearly all of them are switches then. */
+	if (capture->options->off_cpu)
+		return;
 	capture_tally(capture, next->station, next->event)->lost += count;
 	pass_loss(order, PROF_LOSS_RING, next->station, next->event, count, 0);
 }
@@ -230,6 +237,71 @@ static void release_sample(struct order *order, struct station *at, size_t size,
 	order->sink.sample(order->sink.context, &sample);
 }
 
+/* The sample of a switch comes just before its record, unless the ring of stacks was full. */
+static bool take_stack(struct order *order, struct station *at, uint64_t time,
+		       struct sample *sample)
+{
+	struct abi_header header;
+	struct sample found;
+	uint64_t least = at->switched_at;
+
+	at->switched_at = time;
+	while (ring_peek(&at->stacks, &header)) {
+		bool is_sample = header.type == ABI_RECORD_SAMPLE;
+
+		if (is_sample && ring_field(&at->stacks, record_time_at(&header)) > time)
+			break;
+		is_sample = is_sample &&
+			    decode_sample(ring_record(&at->stacks, header.size, order->scratch),
+					  &order->capture->stack_attr, order->capture->platform,
+					  &found);
+		ring_withhold(&at->stacks, header.size);
+		if (is_sample && found.tid == sample->tid && found.time >= least) {
+			*sample = found;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void release_switch(struct order *order, struct station *at, const struct abi_header *header,
+			   const struct descriptor *descriptor)
+{
+	uint64_t task = ring_field(&at->samples, header->size - RECORD_TRAILER_SIZE);
+	enum switch_kind kind = header->misc & ABI_MISC_SWITCH_OUT ? SWITCH_OUT : SWITCH_IN;
+	int32_t ids[2];
+
+	memcpy(ids, &task, sizeof(ids));
+	struct sample sample = { .pid = ids[0], .tid = ids[1] };
+
+	if (order->overlapping && !is_first_speaker(order, sample.tid, descriptor))
+		return;
+	if (kind == SWITCH_OUT &&
+	    take_stack(order, at, ring_field(&at->samples, record_time_at(header)), &sample))
+		kind = SWITCH_OUT_SAMPLED;
+	sample.time = order->time;
+	sample.cpu = at->cpu;
+	sample.wait_flags = header->misc & ABI_MISC_PREEMPTED ? PROF_WAIT_PREEMPTED : 0;
+	order->sink.switched(order->sink.context, &sample, kind);
+}
+
+/*
+ * The record of a loss comes when it is over. By then other CPUs may have shown the end of a wait
+ * whose true end was lost, so the gap is told where it begins: after the last record that fitted.
+ */
+static void foresee_gap(struct order *order, struct station *at)
+{
+	struct abi_header header;
+	bool more = ring_peek(&at->samples, &header);
+
+	if (more && header.type == ABI_RECORD_LOST)
+		at->full_at = ring_field(&at->samples, record_time_at(&header));
+	else if (more || !at->full_at)
+		return;
+	order->sink.switches_lost(order->sink.context, at->full_at);
+	at->full_at = 0;
+}
+
 static void release_front(struct order *order, uint32_t station)
 {
 	struct station *at = &order->capture->stations.at[station];
@@ -245,6 +317,10 @@ static void release_front(struct order *order, uint32_t station)
 	case ABI_RECORD_SAMPLE:
 		release_sample(order, at, header.size, from);
 		break;
+	case ABI_RECORD_SWITCH:
+	case ABI_RECORD_SWITCH_CPU_WIDE:
+		release_switch(order, at, &header, from);
+		break;
 	case ABI_RECORD_LOST:
 		release_lost(order, from, ring_field(&at->samples, 16));
 		break;
@@ -259,6 +335,8 @@ static void release_front(struct order *order, uint32_t station)
 		break;
 	}
 	ring_consume(&at->samples, header.size);
+	if (order->capture->options->off_cpu)
+		foresee_gap(order, at);
 }
 
 /* UINT64_MAX for an empty ring. */
@@ -295,6 +373,9 @@ static void release_until(struct order *order, uint64_t limit)
 
 		if (front_time(order, station) != UINT64_MAX)
 			at->was_full = ring_is_nearly_full(&at->samples);
+		at->full_at = at->samples.head - at->samples.tail + LEAST_FREE > at->samples.size
+				      ? capture_now(order->capture)
+				      : 0;
 		order->heap.at[station] =
 			(struct ring_front){ front_time(order, station), station };
 		sift_down(order, station);
@@ -311,9 +392,28 @@ static void release_until(struct order *order, uint64_t limit)
 		order->released = 0;
 }
 
+static void allow_stacks(struct order *order, uint64_t now)
+{
+	const struct capture *capture = order->capture;
+	uint64_t each_millisecond = (uint64_t)capture->options->wait_stacks *
+				    (capture->stack_attr.sample_stack_user + KIB / 2) / 1000;
+	uint64_t passed = now / MILLISECOND - order->credited_at / MILLISECOND;
+
+	order->credited_at = now;
+	vec_each(at, &capture->stations) {
+		at->stack_credit = LESSER(at->stack_credit + passed * each_millisecond,
+					  CREDIT_SPAN / MILLISECOND * each_millisecond);
+		at->stack_credit -= ring_give_back(
+			&at->stacks, (size_t)LESSER(at->stack_credit, at->stacks.size));
+	}
+}
+
 void order_round(struct order *order)
 {
-	release_until(order, capture_now(order->capture) - ORDER_SLACK);
+	uint64_t now = capture_now(order->capture);
+
+	release_until(order, now - ORDER_SLACK);
+	allow_stacks(order, now);
 }
 
 bool order_is_crowded(const struct order *order)

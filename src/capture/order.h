@@ -22,6 +22,9 @@ struct order_sink {
 	void (*task)(void *context, struct task_record *record);
 	void (*sample)(void *context, const struct sample *sample);
 	void (*loss)(void *context, const struct loss *loss);
+	void (*switched)(void *context, const struct sample *sample, enum switch_kind kind);
+	/* From the stream's time `until` that one, switches may be missing. */
+	void (*switches_lost)(void *context, uint64_t until);
 	void *context;
 };
 
@@ -38,6 +41,7 @@ struct order {
 	size_t released; /* the queue starts here */
 	VEC(struct ring_front) heap;
 	uint64_t *scratch;
+	uint64_t credited_at;
 
 	/*
 	 * A thread that starts during an attach may both inherit events and get its own. Once

@@ -20,6 +20,7 @@ enum abi_type {
 enum abi_software_event {
 	ABI_CPU_CLOCK = 0,
 	ABI_TASK_CLOCK = 1,
+	ABI_CONTEXT_SWITCHES = 3,
 	ABI_DUMMY = 9,
 };
 
@@ -90,6 +91,8 @@ enum abi_record_type {
 	ABI_RECORD_FORK = 7,
 	ABI_RECORD_SAMPLE = 9,
 	ABI_RECORD_MMAP2 = 10,
+	ABI_RECORD_SWITCH = 14,
+	ABI_RECORD_SWITCH_CPU_WIDE = 15,
 	ABI_RECORD_KSYMBOL = 17,
 };
 
@@ -99,6 +102,8 @@ enum abi_misc {
 	ABI_MISC_USER = 2,
 	ABI_MISC_MMAP_DATA = 1 << 13,
 	ABI_MISC_COMM_EXEC = 1 << 13,
+	ABI_MISC_SWITCH_OUT = 1 << 13,
+	ABI_MISC_PREEMPTED = 1 << 14,
 };
 
 #define ABI_KSYMBOL_BPF 1

@@ -13,11 +13,7 @@
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU /* its inode number, fixed since Linux 3.8 */
 
-struct proc_path {
-	char text[64];
-};
-
-static const char *task_file(struct proc_path *path, int32_t tid, const char *name)
+const char *proc_file(struct proc_path *path, int32_t tid, const char *name)
 {
 	snprintf(path->text, sizeof(path->text), "/proc/%" PRId32 "/%s", tid, name);
 	return path->text;
@@ -56,7 +52,7 @@ bool proc_in_pid_namespace(void)
 bool proc_list(int32_t pid, struct pids *pids)
 {
 	struct proc_path path;
-	DIR *folder = opendir(pid ? task_file(&path, pid, "task") : "/proc");
+	DIR *folder = opendir(pid ? proc_file(&path, pid, "task") : "/proc");
 	bool fits = true;
 	uint64_t number;
 
@@ -83,9 +79,11 @@ bool proc_status(int32_t tid, struct proc_status *status)
 	struct lines lines;
 
 	*status = (struct proc_status){ 0 };
-	lines_open(&lines, task_file(&path, tid, "status"));
+	lines_open(&lines, proc_file(&path, tid, "status"));
 	for (const char *line; !status->threads && (line = lines_next(&lines));) {
-		if (starts_with(line, "State:"))
+		if (starts_with(line, "State:\tR"))
+			status->runnable = true;
+		else if (starts_with(line, "State:"))
 			status->dead =
 				starts_with(line, "State:\tZ") || starts_with(line, "State:\tX");
 		else if (starts_with(line, "Tgid:"))
@@ -124,7 +122,7 @@ bool proc_executable(int32_t pid, char *path, size_t room)
 	struct proc_path link;
 	struct stat status;
 
-	if (!sys_read_link(task_file(&link, pid, "exe"), path, room))
+	if (!sys_read_link(proc_file(&link, pid, "exe"), path, room))
 		return false;
 	if (ends_with(path, " (deleted)") && stat(link.text, &status) == 0 && !status.st_nlink)
 		path[strlen(path) - strlen(" (deleted)")] = '\0';
@@ -132,13 +130,13 @@ bool proc_executable(int32_t pid, char *path, size_t room)
 }
 
 /* The path in the unified hierarchy, unless only one of the old hierarchies tells tasks apart. */
-static const char *read_cgroup(int32_t pid, char *cgroup, size_t room)
+const char *proc_cgroup(int32_t pid, char *cgroup, size_t room)
 {
 	struct proc_path path;
 	struct lines lines;
 	int best = 0;
 
-	lines_open(&lines, task_file(&path, pid, "cgroup"));
+	lines_open(&lines, proc_file(&path, pid, "cgroup"));
 	for (const char *line; (line = lines_next(&lines));) {
 		const char *at = strstr(line, ":/");
 		int rank = !at || !at[2]		   ? 1
@@ -160,7 +158,7 @@ static const char *read_arguments(int32_t pid, int tries, char *arguments, size_
 	struct proc_path path;
 	ssize_t size;
 
-	while (!(size = sys_read_file(task_file(&path, pid, "cmdline"), arguments, room)) &&
+	while (!(size = sys_read_file(proc_file(&path, pid, "cmdline"), arguments, room)) &&
 	       --tries)
 		nanosleep(&(struct timespec){ .tv_nsec = 100 * MICROSECOND }, NULL);
 	while (size > 0 && !arguments[size - 1])
@@ -207,7 +205,7 @@ static void scan_maps(int32_t pid, int32_t tid, unsigned wants, const struct tas
 	struct lines lines;
 	struct task_record map;
 
-	lines_open(&lines, task_file(&path, tid, "maps"));
+	lines_open(&lines, proc_file(&path, tid, "maps"));
 	for (char *line; (line = lines_next(&lines));) {
 		if (!proc_parse_map(line, &map) ||
 		    ((map.flags & PROF_TASK_DATA) && !(wants & WANT_DATA_MAPS)))
@@ -237,7 +235,7 @@ static int32_t living_thread(int32_t pid)
 bool proc_scan_process(int32_t pid, unsigned wants, const struct task_sink *sink)
 {
 	struct task_record record = { RECORD_PROCESS, PROF_TASK_SCANNED, .pid = pid, .tid = pid };
-	char executable[PATH_MAX], cgroup[512], arguments[PROF_MAX_TEXT + 1];
+	char executable[PATH_MAX], cgroup[CGROUP_SIZE], arguments[PROF_MAX_TEXT + 1];
 	struct proc_status status = { 0 };
 
 	if ((wants & WANT_IDENTITY) && (!proc_status(pid, &status) || status.pid != pid))
@@ -248,7 +246,7 @@ bool proc_scan_process(int32_t pid, unsigned wants, const struct task_sink *sink
 	record.namespace_pid = status.namespace_pid;
 	/* A zombie shows the root of the old hierarchies, whatever it was in. */
 	if (!status.dead || tid != pid)
-		record.cgroup = read_cgroup(tid, cgroup, sizeof(cgroup));
+		record.cgroup = proc_cgroup(tid, cgroup, sizeof(cgroup));
 	if ((wants & WANT_CODE) && proc_executable(tid, executable, sizeof(executable)))
 		record.name = executable;
 	/* An exec is announced a moment before its arguments are in place. */

@@ -9,6 +9,8 @@
 #include "../base/vec.h"
 #include "records.h"
 
+#define CGROUP_SIZE 512
+
 struct pids {
 	int32_t *at;
 	size_t count, room;
@@ -27,12 +29,20 @@ bool proc_list(int32_t pid, struct pids *pids);
 struct proc_status {
 	int32_t pid, parent_pid, namespace_pid;
 	uint32_t threads;
-	bool dead;
+	bool dead, runnable;
 };
 
 bool proc_status(int32_t tid, struct proc_status *status);
 bool proc_comm(int32_t pid, int32_t tid, char comm[COMM_SIZE]);
 bool proc_executable(int32_t pid, char *path, size_t room);
+/* NULL if it can't be read. */
+const char *proc_cgroup(int32_t pid, char *cgroup, size_t room);
+/* The path of a file of the task's. */
+struct proc_path {
+	char text[64];
+};
+
+const char *proc_file(struct proc_path *path, int32_t tid, const char *name);
 /* Parses a line of a maps file. The name points into the line, which it changes. */
 bool proc_parse_map(char *line, struct task_record *map);
 

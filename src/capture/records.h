@@ -74,7 +74,8 @@ struct sample {
 	uint64_t data_address;	 /* 0 unless asked for and given */
 	bool in_kernel, in_user; /* neither in a guest or a hypervisor */
 	struct chain kernel_chain, user_chain;
-	bool behind; /* its ring is nearly full */
+	bool behind;	     /* its ring is nearly full */
+	unsigned wait_flags; /* enum prof_wait_flag */
 
 	/* The user state, where it was asked for and the thread has one. */
 	const struct sample_layout *layout; /* or NULL */
@@ -82,6 +83,12 @@ struct sample {
 	uint64_t user_sp;
 	const uint8_t *stack;
 	size_t stack_size, stack_room; /* what was copied, and what could have been */
+};
+
+enum switch_kind {
+	SWITCH_IN,
+	SWITCH_OUT,
+	SWITCH_OUT_SAMPLED, /* the sample has its stack, not just the thread, CPU and time */
 };
 
 struct loss {

@@ -19,10 +19,12 @@ static void load_head(struct ring *ring)
 
 static void store_tail(struct ring *ring)
 {
+	unsigned long tail = ring->tail - ring->withheld;
+
 	/* A 64-bit kernel under a 32-bit prof subtracts all 64 bits, so the carry must reach it. */
-	if (sizeof(long) == 4 && ring->tail < *low_word(&ring->page->tail))
+	if (sizeof(long) == 4 && tail < *low_word(&ring->page->tail))
 		ring->page->tail += UINT64_C(1) << 32;
-	__atomic_store_n(low_word(&ring->page->tail), ring->tail, __ATOMIC_RELEASE);
+	__atomic_store_n(low_word(&ring->page->tail), tail, __ATOMIC_RELEASE);
 }
 
 int ring_open(struct ring *ring, struct abi_attr attr, int cpu, size_t size, size_t wake_bytes)
@@ -41,7 +43,7 @@ int ring_open(struct ring *ring, struct abi_attr attr, int cpu, size_t size, siz
 		sys_close(&fd);
 		return result;
 	}
-	*ring = (struct ring){ fd, map, (const uint8_t *)map + page_size, size, 0, 0 };
+	*ring = (struct ring){ fd, map, (const uint8_t *)map + page_size, size, 0, 0, 0 };
 	return 0;
 }
 
@@ -92,6 +94,22 @@ bool ring_is_nearly_full(struct ring *ring)
 {
 	load_head(ring);
 	return ring->head - ring->tail > ring->size / 8 * 7;
+}
+
+void ring_withhold(struct ring *ring, size_t size)
+{
+	ring->tail += size;
+	ring->withheld += size;
+}
+
+size_t ring_give_back(struct ring *ring, size_t most)
+{
+	size_t given = LESSER(ring->withheld, most);
+
+	ring->withheld -= given;
+	if (given)
+		store_tail(ring);
+	return given;
 }
 
 void ring_consume(struct ring *ring, size_t size)

@@ -20,6 +20,7 @@ struct ring {
 	const uint8_t *data;
 	size_t size;
 	unsigned long head, tail;
+	unsigned long withheld; /* bytes before `tail` that the kernel may not use yet */
 };
 
 /* poll() reports `fd` after every `wake_bytes`. Returns 0 or a negative errno. */
@@ -33,6 +34,10 @@ uint64_t ring_field(const struct ring *ring, size_t offset);
 /* That record in place, or in `scratch` if it straddles the end. */
 const void *ring_record(const struct ring *ring, size_t size, void *scratch);
 void ring_consume(struct ring *ring, size_t size);
+/* Consumes the record, but keeps its room from the kernel until it is given back. */
+void ring_withhold(struct ring *ring, size_t size);
+/* Returns how many bytes it gave. */
+size_t ring_give_back(struct ring *ring, size_t most);
 bool ring_is_nearly_full(struct ring *ring);
 
 #endif

@@ -7,6 +7,7 @@
 #define MOST_SAMPLES_A_SECOND 16000
 #define LEAST_CLOCK_PERIOD (10 * MICROSECOND) /* the kernel's timer goes no faster */
 #define UNKNOWN_RATE 50000
+#define WAIT_STACKS_PER_SAMPLE 4
 #define DEFAULT_STACK_SIZE (32 * KIB)
 #define BURSTY_STACK_SIZE (8 * KIB) /* for events that come by the thousand at once */
 #define SAMPLES_IN_RING 16	    /* at least */
@@ -78,6 +79,13 @@ void sizing_choose_rates(struct capture_options *options, bool whole_machine,
 
 	for (struct event *event = options->events; event < options->events + options->event_count;
 	     event++) {
+		if (event->off_cpu) {
+			if (!frequency)
+				frequency = choose_frequency(options, whole_machine, notes);
+			options->wait_stacks =
+				(uint32_t)LESSER(WAIT_STACKS_PER_SAMPLE * frequency, 1000000);
+			continue;
+		}
 		if (options->period) {
 			event->period = options->period;
 		} else if (event->type == ABI_TRACEPOINT && !options->frequency) {
@@ -119,7 +127,9 @@ static uint64_t samples_a_second(const struct capture_options *options)
 
 	for (const struct event *event = options->events;
 	     event < options->events + options->event_count; event++)
-		rate += event_is_periodic(event) ? SECOND / event_step(event) : UNKNOWN_RATE;
+		rate += event->off_cpu		   ? DEFAULT_FREQUENCY
+			: event_is_periodic(event) ? SECOND / event_step(event)
+						   : UNKNOWN_RATE;
 	return rate;
 }
 
@@ -142,7 +152,8 @@ static size_t fit_to_memory(const struct capture_options *options, size_t size)
 	size_t share = (size_t)LESSER(GREATER(budget, LEAST_RING_BUDGET), MOST_RING_BUDGET) /
 		       options->cpus.count;
 
-	while (size > LEAST_DEFAULT_RING && size + sizing_task_ring(options, size) > share)
+	while (size > LEAST_DEFAULT_RING &&
+	       (options->wait_stacks ? 2 : 1) * size + sizing_task_ring(options, size) > share)
 		size /= 2;
 	return size;
 }
@@ -159,6 +170,9 @@ size_t sizing_ring(const struct capture_options *options)
 
 	size = GREATER(size,
 		       options->stacks == STACKS_AUTO ? SAMPLES_IN_RING * stack_size : 64 * KIB);
+	/* Switches may come by the hundred thousand, whatever the rate. */
+	if (options->off_cpu)
+		size = GREATER(size, 4 * MIB);
 	size = options->ring_size ? options->ring_size
 				  : fit_to_memory(options, power_of_two_over(size));
 	return power_of_two_over(GREATER(size, least));

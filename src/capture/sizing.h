@@ -5,6 +5,7 @@
 #include "capture.h"
 
 #define DEFAULT_FREQUENCY 999
+#define WAIT_STACK_SIZE (16 * KIB)
 #define LEAST_RING_SIZE \
 	GREATER(8 * KIB, (size_t)getpagesize()) /* a record with the longest path fits */
 

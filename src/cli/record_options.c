@@ -60,6 +60,22 @@ static bool add_threads(void *settings, const char *value, struct error *error)
 	       fail_memory(error);
 }
 
+static bool add_comms(void *settings, const char *value, struct error *error)
+{
+	return narrow_add(&recorder_of(settings)->narrow.comms, value, "--comm", error);
+}
+
+static bool add_cgroups(void *settings, const char *value, struct error *error)
+{
+	return narrow_add(&recorder_of(settings)->narrow.cgroups, value, "--cgroup", error);
+}
+
+static bool set_off_cpu(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	return recorder_of(settings)->capture.off_cpu = true;
+}
+
 static bool set_duration(void *settings, const char *value, struct error *error)
 {
 	uint64_t *duration = &recorder_of(settings)->duration;
@@ -209,6 +225,8 @@ const struct option_spec target_options[] = {
 	{ 'C', "cpu", "CPULIST", "only these CPUs, such as 0,2-3", set_cpus },
 	{ 'p', "pid", "PID|NAME,..", "running processes, and all that they start", add_processes },
 	{ 't', "tid", "TID,..", "running threads, and all that they start", add_threads },
+	{ 0, "comm", "NAME,..", "only threads while they have one of these names", add_comms },
+	{ 0, "cgroup", "PATH,..", "only processes in these cgroups or below", add_cgroups },
 	{ 0 },
 };
 
@@ -232,12 +250,32 @@ const struct option_spec file_options[] = {
 	{ 'd', "duration", "TIME", "10, 0.5, 500ms, 2m, 1h (until Ctrl-C or the target's end)",
 	  set_duration },
 	{ 'o', "output", "FILE|-", "where to write (prof.data)", set_output_path },
+	{ 0, "off-cpu", NULL, "also record where threads wait, and how long", set_off_cpu },
 	{ 0, "armor", NULL, "write lines of text, for a serial console's log", set_armor },
 	{ 0, "args", NULL, "store the arguments of processes; they may hold secrets",
 	  set_with_arguments },
 	{ 'q', "quiet", NULL, "print errors only", set_quiet },
 	{ 0 },
 };
+
+static bool settle_events(struct record_settings *settings, struct error *error)
+{
+	struct capture_options *capture = &settings->recorder.capture;
+
+	if ((!capture->event_count && !add_events(settings, "cpu-clock", error)) ||
+	    (capture->off_cpu && !add_events(settings, PROF_OFF_CPU, error)))
+		return false;
+	for (uint32_t i = 0; i < capture->event_count; i++) {
+		if (capture->events[i].off_cpu) {
+			capture->off_cpu = true;
+			capture->wait_event = i;
+		}
+	}
+	if (!capture->off_cpu || !capture->cpus.count)
+		return true;
+	fail(error, "--off-cpu can't go with -C: a wait may end on any CPU");
+	return advise(error, "record all CPUs, and choose with: prof report --cpu");
+}
 
 static bool check_settings(struct record_settings *settings, struct error *error)
 {
@@ -252,7 +290,8 @@ static bool check_settings(struct record_settings *settings, struct error *error
 		fail(error, "-p and -t can't go with a command ('%s')", recorder->command[0]);
 		return advise(error, "to set how long to record, use -d TIME");
 	}
-	if (!attaching && !recorder->command && recorder->capture.cpus.count)
+	if (!attaching && !recorder->command &&
+	    (recorder->capture.cpus.count || narrow_is_on(&recorder->narrow)))
 		recorder->whole_machine = true;
 	if (!attaching && !recorder->command && !recorder->whole_machine) {
 		fail(error, "nothing to record");
@@ -269,7 +308,7 @@ static bool check_settings(struct record_settings *settings, struct error *error
 		fail(error, "a recording is binary, and standard output is a terminal");
 		return advise(error, "redirect it, or use -o FILE; on a serial console, --armor");
 	}
-	return recorder->capture.event_count || add_events(settings, "cpu-clock", error);
+	return settle_events(settings, error);
 }
 
 static bool find_targets(struct record_settings *settings, struct error *error)
@@ -316,6 +355,10 @@ static bool describe_settings(struct record_settings *settings, char **words, st
 		bytes_printf(target, "%sprocess %s", target->count ? ", " : "", *list);
 	vec_each(list, &settings->thread_lists)
 		bytes_printf(target, "%sthread %s", target->count ? ", " : "", *list);
+	vec_each(list, &recorder->narrow.comms)
+		bytes_printf(target, ", only comm %s", *list);
+	vec_each(list, &recorder->narrow.cgroups)
+		bytes_printf(target, ", only cgroup %s", *list);
 	recorder->options_text = options->at ? (const char *)options->at : "";
 	recorder->target_text = (const char *)target->at;
 	return (!options->failed && !target->failed) || fail_memory(error);
@@ -350,6 +393,7 @@ void record_settings_free(struct record_settings *settings)
 {
 	attach_free(&settings->recorder.attach);
 	symfs_free(&settings->recorder.symfs);
+	narrow_free(&settings->recorder.narrow);
 	vec_free(&settings->process_lists);
 	vec_free(&settings->thread_lists);
 	vec_free(&settings->options_text);

@@ -21,6 +21,7 @@ void journal_free(struct journal *journal)
 	namer_free(&journal->namer);
 	writer_free(&journal->writer);
 	vec_free(&journal->anonymous);
+	texts_free(&journal->names);
 }
 
 static size_t open_cells(const struct journal *journal)
@@ -129,9 +130,15 @@ static uint32_t frame_row(struct journal *journal, struct module *module, struct
 		jit ? jit_variant(jit, address - (flags & PROF_FRAME_RETURN ? 1 : 0)) : 0
 	};
 	bool added = false;
+
+	if (flags & FRAME_BY_NAME)
+		key = (struct frame_key){ 0, key.module, 0, address };
 	uint32_t id = key.module ? writer_frame(&journal->writer, &key, &added) : 0;
 
-	if (added && (address || flags != PROF_FRAME_DATA))
+	if (added && (flags & FRAME_BY_NAME))
+		namer_name(&journal->namer, id, module->path,
+			   texts_get(&journal->names, (uint32_t)address), 0);
+	else if (added && (address || flags != PROF_FRAME_DATA))
 		namer_add(&journal->namer, (struct unnamed){ id, module, jit });
 	return id;
 }
@@ -189,6 +196,7 @@ void journal_sample(struct journal *journal, const struct sample *sample, struct
 		cells[SAMPLE_STACK] = stack_row(journal, trace, thread);
 		cells[SAMPLE_WEIGHT] = sample->period;
 		cells[SAMPLE_STOP] = trace->stop;
+		cells[SAMPLE_WAIT] = sample->wait_flags;
 		if (datum.module) {
 			cells[SAMPLE_DATA] = frame_row(journal, datum.module, NULL, datum.address,
 						       PROF_FRAME_DATA);

@@ -13,6 +13,9 @@
 #include "../write/writer.h"
 #include "namer.h"
 
+/* A frame of which only the name is known. Its address is an id in the journal's `names`. */
+#define FRAME_BY_NAME 0x8000
+
 #define RECENT_STACKS 16
 #define RECENT_DEPTH 48
 
@@ -29,6 +32,7 @@ struct journal {
 	struct recent_stack recent[RECENT_STACKS]; /* by tid */
 	struct writer writer;
 	struct namer namer;
+	struct texts names;
 	bool in_pid_namespace;
 	VEC(uint32_t) anonymous; /* the open block's samples of pid 0 */
 	uint64_t tick;		 /* the unit of times in rows */

@@ -14,12 +14,13 @@
 #include "../capture/execs.h"
 #include "../modules/symfs.h"
 #include "../tasks/scan.h"
-#include "journal.h"
+#include "waits.h"
 
 struct recorder_options {
 	struct capture_options capture;
 	bool whole_machine, with_arguments;
 	struct attach attach; /* may be empty */
+	struct narrow narrow; /* likewise */
 	char **command;	      /* or NULL */
 	const char *output_path;
 	uint64_t duration; /* or 0 */
@@ -46,6 +47,9 @@ struct recorder {
 	struct unwinder unwinder;
 	struct trace trace;
 	struct journal journal;
+	struct waits waits;
+	uint32_t surveyed;		/* threads, in the present pass of intake_survey() */
+	bool matched, told_of_no_match; /* by the narrowing */
 
 	/* By CLOCK_MONOTONIC. */
 	uint64_t started_at, attached_at, ended_at, round_at, sealed_at;

@@ -1,0 +1,78 @@
+#include "narrow.h"
+
+#define KERNEL_COMM_LENGTH 15
+#define MOST_ADVICE 300
+
+bool narrow_add(struct narrow_lists *lists, const char *list, const char *option,
+		struct error *error)
+{
+	if (*list && *list != ',' && !ends_with(list, ",") && !strstr(list, ",,"))
+		return vec_add(lists, list) || fail_memory(error);
+	fail(error, "bad value '%s' for %s", list, option);
+	return advise(error, "give a list without empty items");
+}
+
+void narrow_free(struct narrow *narrow)
+{
+	vec_free(&narrow->comms);
+	vec_free(&narrow->cgroups);
+}
+
+/* The kernel keeps only the start of a long name. */
+static bool is_comm(const char *item, size_t size, const char *comm)
+{
+	size_t length = strlen(comm);
+
+	return (length == size || (length == KERNEL_COMM_LENGTH && size > length)) &&
+	       !strncmp(item, comm, length);
+}
+
+/* The item's slashes at either end are optional. */
+static bool is_within(const char *item, size_t size, const char *cgroup)
+{
+	if (*item != '/')
+		cgroup += *cgroup == '/';
+	while (size && item[size - 1] == '/')
+		size--;
+	return !strncmp(item, cgroup, size) && (!cgroup[size] || cgroup[size] == '/');
+}
+
+static bool any_matches(const struct narrow_lists *lists, const char *text,
+			bool (*matches)(const char *item, size_t size, const char *text))
+{
+	vec_each(list, lists)
+		for (const char *item = *list; text && *item; item += *item == ',') {
+			size_t size = strcspn(item, ",");
+
+			if (matches(item, size, text))
+				return true;
+			item += size;
+		}
+	return !lists->count;
+}
+
+bool narrow_admits(const struct narrow *narrow, const struct thread *thread)
+{
+	return any_matches(&narrow->comms, thread->comm, is_comm) &&
+	       any_matches(&narrow->cgroups, thread->process->cgroup, is_within);
+}
+
+void narrow_advise(const struct narrow *narrow, const struct tasks *tasks, struct error *error)
+{
+	struct texts seen = { 0 };
+	struct bytes text = { 0 };
+
+	/* The newest first, which leaves the kernel's threads to the last. */
+	for (uint32_t id = (uint32_t)tasks->threads.count; id && text.count < MOST_ADVICE; id--) {
+		const struct thread *thread =
+			((struct task_slot *)table_entry(&tasks->threads, id))->task;
+		const char *name = narrow->cgroups.count ? thread->process->cgroup : thread->comm;
+		size_t known = seen.index.count;
+
+		if (name && texts_intern(&seen, name) > known)
+			bytes_printf(&text, "%s%s", known ? ", " : "", name);
+	}
+	advise(error, "among those seen: %s", text.count ? (const char *)text.at : "none");
+	texts_free(&seen);
+	vec_free(&text);
+}

@@ -33,6 +33,8 @@ static void set_text(char **text, const char *value)
 
 static void free_thread(struct tasks *tasks, struct thread *thread)
 {
+	if (thread->waiter)
+		tasks->forget(tasks->context, thread);
 	if (thread->next)
 		thread->next->link = thread->link;
 	*thread->link = thread->next;
@@ -171,6 +173,7 @@ static void apply_exec(struct tasks *tasks, struct thread *leader, uint64_t time
 	set_text(&process->arguments, NULL);
 	process->known = KNOWN_FULLY;
 	process->exec = EXEC_BEGUN;
+	process->listed = false;
 	process->row.epoch = 0;
 }
 

@@ -34,6 +34,8 @@ struct process {
 	enum knowledge known;
 	enum exec_phase exec;
 	struct row_ref row;
+	bool listed;		 /* see `struct thread` */
+	uint64_t cgroup_read_at; /* no record tells of a move */
 };
 
 struct thread {
@@ -44,7 +46,9 @@ struct thread {
 	enum knowledge known;
 	uint64_t exited_at; /* or 0 */
 	struct row_ref row;
-	uint32_t process_row; /* the one that `row` refers to */
+	uint32_t process_row;  /* the one that `row` refers to */
+	bool listed;	       /* a narrowed recording has told of it */
+	struct waiter *waiter; /* a later stage's */
 };
 
 struct task_slot {
@@ -54,6 +58,9 @@ struct task_slot {
 
 struct tasks {
 	struct table processes, threads; /* of struct task_slot */
+	/* Called before a thread that has a waiter is freed. */
+	void (*forget)(void *context, struct thread *thread);
+	void *context;
 };
 
 void tasks_init(struct tasks *tasks);

@@ -1,0 +1,23 @@
+/*
+ * Where a sleeping thread is, as far as /proc tells: the names of its kernel functions, and two
+ * user registers. A walk from those ends at the first function that needs a third.
+ */
+#ifndef PROF_SLEEPERS_H
+#define PROF_SLEEPERS_H
+
+#include "../capture/sizing.h"
+#include "journal.h"
+
+struct sleeper {
+	struct sample sample; /* points into the rest */
+	uint64_t pc, registers[REGISTER_COUNT];
+	uint8_t stack[WAIT_STACK_SIZE];
+};
+
+/* Makes a sample of its user state. False if it has none, or we may not see it. */
+bool sleeper_read(struct sleeper *sleeper, int32_t tid, struct capture *capture);
+/* Puts the kernel's frames before those of that sample, if any. The trace may stay empty. */
+void sleeper_complete(const struct thread *thread, struct journal *journal, struct trace *trace,
+		      bool with_callers);
+
+#endif

@@ -1,0 +1,28 @@
+/* --comm and --cgroup: which threads a recording keeps, by what they are at the stream's time. */
+#ifndef PROF_NARROW_H
+#define PROF_NARROW_H
+
+#include "tasks.h"
+
+struct narrow {
+	/* Lists with commas, as given. A thread must match an item of each kind that has any. */
+	struct narrow_lists {
+		const char **at;
+		size_t count, room;
+	} comms, cgroups;
+};
+
+/* Keeps the pointer. */
+bool narrow_add(struct narrow_lists *lists, const char *list, const char *option,
+		struct error *error);
+void narrow_free(struct narrow *narrow);
+bool narrow_admits(const struct narrow *narrow, const struct thread *thread);
+/* Gives a remedy that lists the names or cgroups that there are. */
+void narrow_advise(const struct narrow *narrow, const struct tasks *tasks, struct error *error);
+
+static inline bool narrow_is_on(const struct narrow *narrow)
+{
+	return narrow->comms.count || narrow->cgroups.count;
+}
+
+#endif
