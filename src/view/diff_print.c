@@ -1,0 +1,87 @@
+#include "diff_print.h"
+
+#include "print.h"
+
+#define DIFF_LEAST_SHARE 0.01 /* of a row within the noise, without a row limit */
+#define DIFF_NAME_WIDTH 30
+
+struct diff_table {
+	FILE *out;
+	const struct diff *diff;
+	const struct diff_event *event;
+	bool json;
+};
+
+static void diff_print_row(const struct diff_table *table, const struct diff_row *row,
+			   const char *name)
+{
+	static const char verdicts[][7] = { "grew", "shrank", "noise" };
+	const struct diff_event *event = table->event;
+	const struct texts *texts = &table->diff->texts;
+	double unit = event->timed && !table->json ? 1e6 : 1;
+	double shares[DIFF_SIDES], rates[DIFF_SIDES];
+	const char *modules[DIFF_SIDES];
+	FILE *out = table->out;
+
+	for (unsigned side = 0; side < DIFF_SIDES; side++) {
+		const struct diff_sum *sum = &row->sums[side];
+
+		shares[side] =
+			sum->weight > 0 ? 100 * sum->weight / event->all.sums[side].weight : 0;
+		rates[side] = sum->weight / event->seconds[side] / unit;
+		modules[side] = sum->module ? texts_get(texts, sum->module) : NULL;
+	}
+	fprintf(out,
+		table->json ? "{\"verdict\":\"%s\",\"change\":%.1f,\"share\":[%.4f,%.4f],"
+			      "\"rate\":[%.1f,%.1f]"
+			    : "%-6s %+9.1f %7.2f%% %7.2f%% %8.1f %8.1f",
+		verdicts[row->verdict], row->change / unit, shares[0], shares[1], rates[0],
+		rates[1]);
+	if (table->json) {
+		json_text(out, "by", table->diff->by_rate ? "second" : "run");
+		json_text(out, "event", texts_get(texts, event->name));
+		json_text(out, "func", name);
+		json_text(out, "module_before", modules[DIFF_BEFORE]);
+		json_text(out, "module_after", modules[DIFF_AFTER]);
+		fputc('}', out);
+	} else {
+		const char *module = modules[modules[DIFF_AFTER] != NULL];
+
+		fprintf(out, row->base > 0 ? " %+7.1f%%  " : "      new  ",
+			100 * row->change / row->base);
+		print_padded(out, name, module ? -DIFF_NAME_WIDTH : 0);
+		if (module) {
+			fputc(' ', out);
+			print_text(out, module);
+		}
+	}
+	fputc('\n', out);
+}
+
+void diff_print(FILE *out, const struct diff *diff, const struct diff_event *event,
+		uint64_t row_limit, bool json)
+{
+	const struct diff_table table = { out, diff, event, json };
+	const char *unit = event->timed ? "ms" : "n";
+	bool all = row_limit || json;
+
+	if (!json) {
+		fputs("# ", out);
+		print_text(out, texts_get(&diff->texts, event->name));
+		fprintf(out, ", before and after\n#%11s/%-3s%13s%14s/s%13s  function, module\n",
+			unit, diff->by_rate ? "s" : "run", "share", unit, "change");
+	}
+	table_each(struct diff_row, row, &diff->rows) {
+		if (row->key.event != event->name ||
+		    (!all && row->verdict == DIFF_NOISE &&
+		     row->sums[0].weight < DIFF_LEAST_SHARE * event->all.sums[0].weight &&
+		     row->sums[1].weight < DIFF_LEAST_SHARE * event->all.sums[1].weight))
+			continue;
+		diff_print_row(&table, row, texts_get(&diff->texts, row->key.name));
+		if (!--row_limit)
+			break;
+	}
+	if (event->lost.base > 0 || event->lost.change > 0)
+		diff_print_row(&table, &event->lost, "[lost]");
+	diff_print_row(&table, &event->all, "[all]");
+}

@@ -92,6 +92,21 @@ START_CASES = {
     "start-threads": (0, 1500),
 }
 
+# What the case "views" times. FUNCTION stands for the hottest one, OUT for a new path.
+VIEWS = [
+    "report FILE",
+    "report --tree FILE",
+    "report --callers FUNCTION FILE",
+    "report --timeline FILE",
+    "report --sort context FILE",
+    "script FILE",
+    "script --json FILE",
+    "info FILE",
+    "diff FILE FILE",
+    "diff --children FILE FILE",
+    *(f"export -f {name} -o OUT FILE" for name in ["folded", "svg", "pprof", "perf"]),
+]
+
 # By key: the label, the divisor for its unit, the decimals, and whether a ratio means anything.
 FIGURES = {
     "file": ("file, KB", 1e3, 1, True),
@@ -156,6 +171,38 @@ def measure_start(tool, path):
     return {"start": tool.first_sample_time(path) - figures["exec_time"], "lost": figures["lost"]}
 
 
+def time_view(view, path, function):
+    """In milliseconds, from the start of the process to its end."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        meanings = {"FILE": path, "FUNCTION": function, "OUT": Path(folder) / "out"}
+        command = [PROF, *(meanings.get(word, word) for word in view.split())]
+        start = time.perf_counter()
+        done = subprocess.run(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False
+        )
+        seconds = time.perf_counter() - start
+    if done.returncode:
+        sys.exit(f"bench: prof {view} failed:\n{done.stderr.decode(errors='replace')}")
+    return 1000 * seconds
+
+
+def time_views(path, seconds, runs):
+    print(f"\nviews: of {seconds} s of sqlite3, xz, g++ and perl with stacks, in ms", flush=True)
+    figures = measure_mix(Prof("--stacks", "auto"), path, seconds)
+    print(f"  {figures['samples']} samples in {figures['file'] / 1e3:.1f} KB")
+    (event,) = json.loads(output_of(PROF, "report", "--json", path))["events"]
+    function = next(row["func"] for row in event["rows"] if not row["func"].startswith("["))
+    for view in VIEWS:
+        times = [time_view(view, path, function) for _ in range(runs)]
+        label = view.replace(" FILE", "").replace(" -o OUT", "")
+        print_row(label, [spread(times, 1)])
+
+
+def spread(values, decimals):
+    median, least, most = statistics.median(values), min(values), max(values)
+    return f"{median:.{decimals}f} ({least:.{decimals}f} to {most:.{decimals}f})"
+
+
 def print_row(label, cells):
     print(f"  {label:26}" + "".join(f"{cell:>30}" for cell in cells).rstrip())
 
@@ -174,16 +221,13 @@ def compare(title, tools, runs, measure, *arguments):
             continue
         values = [[run[key] / unit for run in column] for column in columns if key in column[0]]
         medians = [statistics.median(each) for each in values]
-        cells = [
-            f"{median:.{decimals}f} ({min(each):.{decimals}f} to {max(each):.{decimals}f})"
-            for median, each in zip(medians, values, strict=True)
-        ]
+        cells = [spread(each, decimals) for each in values]
         ratios = [f"{median / medians[0]:.1f}x" for median in medians[1:] if with_ratio]
         print_row(label, [*cells, ", ".join(ratios)])
 
 
 def main():
-    cases = [*MIX_CASES, *START_CASES]
+    cases = [*MIX_CASES, *START_CASES, "views"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=5, help="of each tool in each case (5)")
     parser.add_argument("--seconds", type=int, default=10, help="of a recording of the mix (10)")
@@ -203,6 +247,9 @@ def main():
     with tempfile.TemporaryDirectory(prefix="prof-bench-") as folder:
         path = Path(folder) / "recording"
         for case in arguments.cases or cases:
+            if case == "views":
+                time_views(path, seconds, runs)
+                continue
             if case in MIX_CASES:
                 title = f"{case}: {seconds} s of sqlite3, xz, g++ and perl"
                 compare(title, MIX_CASES[case], runs, measure_mix, path, seconds)

@@ -1,0 +1,69 @@
+/*
+ * Two recordings side by side: one row for each function, matched across builds, and a test of
+ * whether its change is more than sampling noise. docs/diff.md states the rules and the method.
+ *
+ * It sums the samples itself, since the test needs their squared periods, which a profile lacks.
+ */
+#ifndef PROF_DIFF_H
+#define PROF_DIFF_H
+
+#include "../../prof.h"
+#include "../base/table.h"
+
+enum diff_side {
+	DIFF_BEFORE,
+	DIFF_AFTER,
+	DIFF_SIDES
+};
+
+/* In the order of the rows. */
+enum diff_verdict {
+	DIFF_GREW,
+	DIFF_SHRANK,
+	DIFF_NOISE,
+};
+
+/* Names are ids in the diff's `texts`. */
+struct diff_row {
+	struct diff_row_key {
+		uint32_t event, name, in_kernel; /* the event by its name */
+	} key;
+	enum diff_verdict verdict;
+	double base, change; /* the weight before and its growth, per run or per second */
+	struct diff_sum {
+		double weight, squares; /* of the periods */
+		uint32_t module;	/* without its folder, or 0 */
+	} sums[DIFF_SIDES];
+};
+
+struct diff_event {
+	uint32_t name;
+	bool timed;		   /* its weights are nanoseconds */
+	struct diff_row all, lost; /* the first includes the second */
+	/* How long and how often it was recorded, less the part in which it had no counter. */
+	double seconds[DIFF_SIDES], runs[DIFF_SIDES];
+};
+
+struct diff {
+	enum diff_side side; /* being read */
+	bool by_rate;	     /* compares weights per second, not per run */
+	struct texts texts;
+	struct table events, rows;
+};
+
+/* The rest of a diff starts as zeros. */
+static inline void diff_init(struct diff *diff)
+{
+	diff->events.entry_size = sizeof(struct diff_event);
+	diff->events.key_size = sizeof(uint32_t);
+	diff->rows.entry_size = sizeof(struct diff_row);
+	diff->rows.key_size = sizeof(struct diff_row_key);
+}
+
+/* Takes every record of both sides. False without memory. */
+bool diff_add(struct diff *diff, const struct prof_info *info, const struct prof_record *record);
+/* Judges the rows of an event that both sides have, and sorts all. None can be added after. */
+void diff_compare(struct diff *diff, struct diff_event *event);
+void diff_free(struct diff *diff);
+
+#endif

@@ -1,0 +1,237 @@
+"""prof diff: on recordings whose every value is known, on random ones, and on real runs."""
+
+import math
+import random
+from pathlib import Path
+
+from support.fake_recording import PERIOD, START, Fake
+from support.harness import Case, build, json_lines, need
+
+HOSTILE = 'a"b;<\n\x1b[2J\udcff'
+COMMAND = {"target": "the command ./app", "options": "-- ./app"}
+
+
+def counted(counts, period=PERIOD, **head):
+    fake = Fake(**head)
+    for name, count in counts.items():
+        fake.sample(name, count, period=period)
+    return fake
+
+
+def marked(rows):
+    return [(row["func"], row["verdict"]) for row in rows if row["verdict"] != "noise"]
+
+
+def named(rows, name):
+    (row,) = (row for row in rows if row["func"] == name)
+    return row
+
+
+class DiffCase(Case):
+    def save(self, name, fake, seconds=10, **tail):
+        fake.flush().time = START + seconds * 10**9
+        (self.scratch / name).write_bytes(fake.finish(**tail).packed())
+        return name
+
+    def rows(self, *arguments):
+        return json_lines(self.prof("diff", "--json", *arguments).stdout)
+
+    def compare(self, before, after, *arguments):
+        return self.rows(self.save("a", before), self.save("b", after), *arguments)
+
+
+class Table(DiffCase):
+    def test_rows_give_change_share_and_time_per_second_and_growth_comes_first(self):
+        self.save("a", counted({"steady": 2000, "fixed": 1500, "slow": 500, "rare": 2}))
+        self.save("b", counted({"steady": 2010, "fixed": 500, "slow": 1000, "fresh": 490}))
+        self.assertEqual(
+            [line.split() for line in self.prof("diff", "a", "b").stdout.splitlines()[2:]],
+            [
+                ["grew", "+50.0", "12.49%", "25.00%", "50.0", "100.0", "+100.0%", "slow", "app"],
+                ["grew", "+49.0", "0.00%", "12.25%", "0.0", "49.0", "new", "fresh", "app"],
+                ["shrank", "-100.0", "37.48%", "12.50%", "150.0", "50.0", "-66.7%", "fixed", "app"],
+                ["noise", "+1.0", "49.98%", "50.25%", "200.0", "201.0", "+0.5%", "steady", "app"],
+                ["noise", "-0.2", "100.00%", "100.00%", "400.2", "400.0", "-0.0%", "[all]"],
+            ],
+        )
+        self.assertEqual([row["func"] for row in self.rows("a", "b", "-n", 1)], ["slow", "[all]"])
+        self.assertIn("rare", self.prof("diff", "a", "b", "-n", 99).stdout)
+
+    def test_commands_are_compared_per_run_so_a_falling_share_is_no_change(self):
+        self.save("a", counted({"hot": 8000, "other": 2000}, **COMMAND), seconds=10)
+        self.save("b", counted({"hot": 16000, "other": 2000}, **COMMAND), seconds=18)
+        self.assertEqual(marked(self.rows("a", "b")), [("hot", "grew"), ("[all]", "grew")])
+        self.assertEqual(
+            marked(self.rows("a", "b", "--rate")), [("hot", "grew"), ("other", "shrank")]
+        )
+
+    def test_what_was_watched_for_a_while_is_compared_per_second_at_any_rate(self):
+        for head in [
+            {"target": "process app"},
+            {**COMMAND, "options": "-d 5 -- ./app"},
+            {**COMMAND, "options": "-q --duration=5 -- ./app"},
+        ]:
+            self.save("a", counted({"f": 3000, "g": 1000}, **head), seconds=5)
+            self.save("b", counted({"f": 1200, "g": 800}, 10 * PERIOD, **head), seconds=20)
+            rows = self.rows("a", "b")
+            self.assertEqual(marked(rows), [("g", "grew"), ("[all]", "grew")])
+            self.assertEqual(named(rows, "f")["rate"], [6e8, 6e8])
+
+    def test_joined_runs_count_as_their_mean(self):
+        one = (self.scratch / self.save("a", counted({"f": 3000}, **COMMAND))).read_bytes()
+        two = counted({"f": 3000}, recording_id=2, **COMMAND).finish().packed()
+        (self.scratch / "b").write_bytes(one + two)
+        self.assertEqual(named(self.rows("a", "b"), "f")["change"], 0)
+
+    def test_a_multiplexed_event_is_scaled(self):
+        self.save("a", counted({"f": 4000}, events=["cycles"]))
+        self.save("b", counted({"f": 1000}, events=["cycles"]), running=10**9 // 4)
+        self.assertEqual(named(self.rows("a", "b"), "f")["change"], 0)
+
+    def test_lost_samples_have_a_row_and_make_nothing_shrink(self):
+        after = counted({"f": 2000, "g": 3000})
+        after.loss("ring", 1000)
+        rows = self.compare(counted({"f": 3000, "g": 1000}), after)
+        self.assertEqual(marked(rows), [("g", "grew"), ("[lost]", "grew"), ("[all]", "grew")])
+        self.assertEqual(named(rows, "[lost]")["share"], [0, 16.6667])
+
+    def test_names_stay_text(self):
+        after = Fake()
+        after.sample([after.frame(HOSTILE, dso=f"/{HOSTILE}")], 100)
+        self.assertEqual(self.compare(Fake(), after)[0]["func"], HOSTILE[:-1] + "\\xff")
+        text = self.prof("diff", "a", "b").stdout
+        self.assertEqual(text.count('a"b;<\\x0a\\x1b[2J\\xff'), 2, text)
+        self.assertNotIn("nan", text)
+
+
+class Matching(DiffCase):
+    def sampled(self, *frames):
+        fake = Fake()
+        for name, dso, start in frames:
+            fake.sample([fake.frame(name, dso, start)], 500)
+        return fake
+
+    def test_a_function_is_one_row_across_folders_versions_and_clones(self):
+        for old, new, row in [
+            ("f.isra.0", "f.constprop.1.isra.0", "f"),
+            ("f.part.0", "f.cold", "f"),
+            ("f.lto_priv.0", "f.llvm.1234567", "f"),
+            ("f", "f.cold.12", "f"),
+            ("_ZN1a1fEi.isra.0", "_ZN1a1fEl", "a::f"),
+            ("_ZN1a1f17h0123456789abcdefE", "_ZN1a1f17hfedcba9876543210E.llvm.12", "a::f"),
+        ]:
+            with self.subTest(old):
+                rows = self.compare(
+                    self.sampled((old, "/lib/libfoo.so.1.2", 0x1000)),
+                    self.sampled((new, "/opt/libfoo.so.1.3", 0x2000)),
+                )
+                self.assertEqual([(r["func"], r["change"]) for r in rows], [(row, 0), ("[all]", 0)])
+                self.assertEqual(rows[0]["module_after"], "libfoo.so.1.3")
+
+    def test_other_dots_and_the_kernels_namesakes_stay_apart(self):
+        names = ["main.partition", "main.coldStart", "main.init.0", "main.part", "main"]
+        frames = [*((name, "/app", 0x1000) for name in names), ("main", "[kernel]", 0x1000)]
+        rows = self.compare(self.sampled(*frames), self.sampled(*frames))
+        self.assertCountEqual([row["func"] for row in rows], [*names, "main", "[all]"])
+
+    def test_namesakes_in_several_modules_say_so(self):
+        rows = self.compare(
+            self.sampled(("main", "/a", 16)), self.sampled(("main", "/a", 16), ("main", "/b", 16))
+        )
+        self.assertEqual((rows[0]["module_before"], rows[0]["module_after"]), ("a", "[several]"))
+
+    def test_unnamed_code_that_moved_is_one_row_for_each_module(self):
+        before = [("/lib/libc-2.31.so", 0x100), ("/lib/libc-2.31.so", 0x200), ("/python3.9", 0x100)]
+        after = [("/usr/libc.so.6", 0x300), ("/usr/libc.so.6", 0x400), ("/python3.11", 0x500)]
+        rows = self.compare(*(self.sampled(*((None, *at) for at in s)) for s in [before, after]))
+        self.assertEqual(
+            [(row["func"], row["change"]) for row in rows],
+            [("libc+?", 0), ("python+?", 0), ("[all]", 0)],
+        )
+
+
+class Noise(DiffCase):
+    def test_the_limit_is_the_documented_one_and_rises_with_the_number_of_rows(self):
+        def evidence(*counts):
+            return sum(count * math.log(2 * count / sum(counts)) for count in counts)
+
+        for base, others in [(3, 0), (1000, 0), (1000, 500)]:
+            limit = math.log(40 * (others + 3))
+            least = next(n for n in range(base, 9999) if evidence(base, n) > limit)
+            rest = {f"other{i}": 1 for i in range(others)}
+            for count, verdict in [(least - 1, "noise"), (least, "grew")]:
+                rows = self.compare(counted({"f": base, **rest}), counted({"f": count, **rest}))
+                self.assertEqual(named(rows, "f")["verdict"], verdict, (base, others, count))
+
+    def test_chance_marks_few_pairs_however_the_weights_vary(self):
+        chance = random.Random(1)
+
+        def draw(spread, thinning):
+            fake = Fake(events=["cycles"])
+            frames = [fake.frame(f"f{i}") for i in range(100)]
+            often = [1 / (i + 1) for i in range(100)]
+            for frame in chance.choices(frames, often, k=2000 // thinning):
+                period = PERIOD * thinning * chance.lognormvariate(0, spread)
+                fake.sample([frame], period=int(period) + 1)
+            return fake
+
+        for spread, thinning in [(0, 1), (0, 20), (1, 1), (2.5, 1)]:
+            pairs = [self.compare(draw(spread, 1), draw(spread, thinning)) for _ in range(20)]
+            alarms = list(filter(None, map(marked, pairs)))
+            self.assertLessEqual(len(alarms), 1, (spread, thinning, alarms))
+
+    def test_waits_count_for_their_caller_and_one_long_wait_is_no_trend(self):
+        def waits(reads, *naps):
+            fake = Fake(events=["off-cpu"])
+            schedule = fake.frame("schedule", "[kernel]")
+            fake.sample([fake.frame("read"), schedule], reads)
+            for nap in naps:
+                fake.sample([fake.frame("nap"), schedule], period=nap * PERIOD)
+            return fake
+
+        rows = self.compare(waits(200, 1, 1), waits(400, 1, 1, 5000))
+        self.assertEqual(marked(rows), [("read", "grew")])
+
+
+class BadInput(DiffCase):
+    def test_different_events_are_not_compared(self):
+        self.save("a", counted({"f": 9}))
+        self.save("b", counted({"f": 9}, events=["cycles"]))
+        done = self.prof("diff", "a", "b", status=1)
+        self.assertEqual(done.stdout, "")
+        self.assertRegex(done.stderr, "(?s)b: no cpu-clock to compare.*a: no cycles to compare")
+
+    def test_an_event_of_one_side_is_left_out_with_a_note(self):
+        after = counted({"f": 9}, events=["cycles", "cpu-clock"])
+        after.sample("g", 9, event=1)
+        done = self.prof("diff", self.save("a", counted({"g": 9})), self.save("b", after), "--json")
+        self.assertEqual([row["func"] for row in json_lines(done.stdout)], ["g", "[all]"])
+        self.assertIn("a: no cycles to compare", done.stderr)
+
+    def test_it_takes_two_readable_files(self):
+        self.save("a", counted({"f": 9}))
+        for arguments in [[], ["a"], ["a"] * 3, ["a", "a", "-n", 0]]:
+            self.assertIn("prof diff --help", self.prof("diff", *arguments, status=2).stderr)
+        self.assertIn("missing", self.prof("diff", "a", "missing", status=1).stderr)
+
+
+class RealRuns(DiffCase):
+    """Each function takes a fixed CPU time, and the kernel's, which load changes, is left out."""
+
+    def run_of(self, rounds, percent, frequency):
+        options = ["-e", "cpu-clock:u", "-F", frequency, "--stacks", "none"]
+        return self.record(*options, "--", build("regression.c"), rounds, percent).path
+
+    def test_a_planted_regression_of_ten_percent_is_the_first_row(self):
+        allowed = Path("/proc/sys/kernel/perf_event_max_sample_rate")
+        need(allowed.exists() and int(allowed.read_text()) >= 10000, "needs samples at 10 kHz")
+        rows = self.rows(self.run_of(10, 0, 9973), self.run_of(10, 10, 9973))
+        self.assertEqual((rows[0]["func"], rows[0]["verdict"]), ("parse", "grew"), rows)
+        render = named(rows, "render")
+        self.assertLess(render["share"][1], render["share"][0])
+        self.assertEqual(render["verdict"], "noise", rows)
+
+    def test_two_runs_of_one_program_differ_only_by_noise(self):
+        rows = self.rows(self.run_of(3, 0, 999), self.run_of(3, 0, 999))
+        self.assertEqual(marked(rows), [], rows)
+        self.assertGreater(min(named(rows, "parse")["share"]), 50)
