@@ -44,7 +44,7 @@ _prof_offer_command() {
 
 _prof() {
 	local prof=${1/#\~\//$HOME/} word=$2 command=record commands=() usage='' line i=1 pending='' ended=''
-	local command_row='^  ([a-z]+) +[A-Z]' option_row='^  (-[[:alnum:]])?[, ]* (--[a-z-]+)? ?([^ ]*)'
+	local command_row='^  ([a-z]+) +([A-Z]|$)' option_row='^  (-[[:alnum:]])?[, ]* (--[a-z-]+)? ?([^ ]*)'
 	local -A values=()
 
 	COMPREPLY=()
@@ -92,6 +92,8 @@ _prof() {
 		_prof_offer_value "$pending"
 	elif [[ ! $ended && $word == -* ]]; then
 		_prof_offer -W "${!values[*]} --help"
+	elif [[ $word && $usage == *COMMAND* ]]; then
+		_prof_offer_command "$COMP_CWORD"
 	elif [[ $usage == *FILE* || $usage == *BEFORE* ]]; then
 		_prof_offer_files
 	fi

@@ -98,10 +98,12 @@ bool diff_add(struct diff *diff, const struct prof_info *info, const struct prof
 			period = (double)recorded->weight / (double)recorded->samples;
 		diff_count(&event->lost.sums[diff->side], (double)recorded->lost, period);
 		diff_count(&event->all.sums[diff->side], (double)recorded->lost, period);
+		if (period > event->grain && strcmp(recorded->name, PROF_OFF_CPU) != 0)
+			event->grain = period;
 		event->timed = strcmp(recorded->unit, "nanoseconds") == 0;
 		event->runs[diff->side] += part;
 		event->seconds[diff->side] +=
-			part * (double)((info->end_time - info->start_time) | 1) / 1e9;
+			part * (double)GREATER(info->end_time - info->start_time, 1) / 1e9;
 	}
 	return true;
 }
@@ -131,7 +133,7 @@ static void diff_judge(const struct diff *diff, const struct diff_event *event,
 {
 	const double *exposures = diff->by_rate ? event->seconds : event->runs;
 	double weights[DIFF_SIDES] = { row->sums[0].weight, row->sums[1].weight };
-	double grain = 0, evidence = 0;
+	double grain = event->grain, evidence = 0;
 
 	row->base = weights[0] / exposures[0];
 	row->change = weights[1] / exposures[1] - row->base;

@@ -39,6 +39,7 @@ struct diff_row {
 struct diff_event {
 	uint32_t name;
 	bool timed;		   /* its weights are nanoseconds */
+	double grain;		   /* the mean period of the side that was sampled less often */
 	struct diff_row all, lost; /* the first includes the second */
 	/* How long and how often it was recorded, less the part in which it had no counter. */
 	double seconds[DIFF_SIDES], runs[DIFF_SIDES];

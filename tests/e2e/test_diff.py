@@ -175,7 +175,7 @@ class Noise(DiffCase):
                 fake.sample([frame], period=int(period) + 1)
             return fake
 
-        for spread, thinning in [(0, 1), (0, 20), (1, 1), (2.5, 1)]:
+        for spread, thinning in [(0, 1), (0, 20), (1, 1), (1, 10), (2.5, 1)]:
             pairs = [self.compare(draw(spread, 1), draw(spread, thinning)) for _ in range(20)]
             alarms = list(filter(None, map(marked, pairs)))
             self.assertLessEqual(len(alarms), 1, (spread, thinning, alarms))
@@ -225,7 +225,7 @@ class RealRuns(DiffCase):
     def test_a_planted_regression_of_ten_percent_is_the_first_row(self):
         allowed = Path("/proc/sys/kernel/perf_event_max_sample_rate")
         need(allowed.exists() and int(allowed.read_text()) >= 10000, "needs samples at 10 kHz")
-        rows = self.rows(self.run_of(10, 0, 9973), self.run_of(10, 10, 9973))
+        rows = self.rows(self.run_of(6, 0, 9973), self.run_of(6, 10, 9973))
         self.assertEqual((rows[0]["func"], rows[0]["verdict"]), ("parse", "grew"), rows)
         render = named(rows, "render")
         self.assertLess(render["share"][1], render["share"][0])
