@@ -82,6 +82,7 @@ static int diff_run(const struct command *command, char **words)
 		status = EXIT_USAGE;
 	}
 	diff_init(&run.diff);
+	run.diff.wall = reading->filter.wall;
 	reading->files.count = 1;
 	for (; run.diff.side < DIFF_SIDES && status == EXIT_DONE; run.diff.side++) {
 		reading->files.at = paths + run.diff.side;
@@ -104,7 +105,7 @@ const struct command diff_command = {
 	.name = "diff",
 	.synopsis = "[options] BEFORE AFTER",
 	.summary = "Show which functions grew or shrank.",
-	.options = { diff_options, filter_options, json_options },
+	.options = { diff_options, summing_options, filter_options, json_options },
 	.operand = reading_add_file,
 	.run = diff_run,
 };

@@ -1,5 +1,7 @@
 #include "diff.h"
 
+#include "context.h"
+
 #include <stdlib.h>
 
 #define DIFF_FALSE_ALARMS 0.05 /* at most this part of unchanged pairs has a marked row */
@@ -41,7 +43,7 @@ static void diff_count(struct diff_sum *sum, double samples, double period)
 /* NULL without memory. */
 static struct diff_event *diff_event_of(struct diff *diff, const struct prof_event *event)
 {
-	uint32_t name = texts_intern(&diff->texts, event->name);
+	uint32_t name = texts_intern(&diff->texts, diff->wall ? "wall" : event->name);
 
 	return name ? table_put(&diff->events, &name, NULL) : NULL;
 }
@@ -55,7 +57,7 @@ static bool diff_add_sample(struct diff *diff, const struct prof_record *sample)
 	if (!event)
 		return false;
 	/* All waits end in the scheduler: what differs is the call that led there. */
-	if (strcmp(sample->event->name, PROF_OFF_CPU) == 0)
+	if (measures_waits(sample->event))
 		while (stack->caller && stack->frame->module->kind == PROF_MODULE_KERNEL)
 			stack = stack->caller;
 
@@ -98,8 +100,10 @@ bool diff_add(struct diff *diff, const struct prof_info *info, const struct prof
 			period = (double)recorded->weight / (double)recorded->samples;
 		diff_count(&event->lost.sums[diff->side], (double)recorded->lost, period);
 		diff_count(&event->all.sums[diff->side], (double)recorded->lost, period);
-		if (period > event->grain && strcmp(recorded->name, PROF_OFF_CPU) != 0)
+		if (period > event->grain && !measures_waits(recorded))
 			event->grain = period;
+		if (diff->wall && i)
+			continue; /* the recording has been counted */
 		event->timed = strcmp(recorded->unit, "nanoseconds") == 0;
 		event->runs[diff->side] += part;
 		event->seconds[diff->side] +=

@@ -48,6 +48,7 @@ struct diff_event {
 struct diff {
 	enum diff_side side; /* being read */
 	bool by_rate;	     /* compares weights per second, not per run */
+	bool wall;	     /* all events are one */
 	struct texts texts;
 	struct table events, rows;
 };

@@ -95,6 +95,28 @@ class Table(DiffCase):
         self.assertEqual(marked(rows), [("g", "grew"), ("[lost]", "grew"), ("[all]", "grew")])
         self.assertEqual(named(rows, "[lost]")["share"], [0, 16.6667])
 
+    def test_filters_apply_to_both_sides(self):
+        def two_programs(count):
+            fake = counted({"f": 100})
+            fake.sample("g", count, thread=fake.thread(200, comm="other"))
+            return fake
+
+        rows = self.compare(two_programs(100), two_programs(900), "--comm", "app")
+        self.assertEqual([(row["func"], row["change"]) for row in rows], [("f", 0), ("[all]", 0)])
+        self.assertIn("other", self.prof("diff", "a", "b", "--comm", "x", status=1).stderr)
+        rows = self.rows("a", "b", "--time", "+0,+2")
+        self.assertEqual(named(rows, "g")["rate"], [5e7, 45e7])
+
+    def test_wall_adds_cpu_time_and_waiting_up(self):
+        def busy_for(count):
+            fake = counted({"f": count}, events=["cpu-clock", "off-cpu"])
+            fake.sample("f", 1000 - count, event=1)
+            return fake
+
+        rows = self.compare(busy_for(200), busy_for(800), "--wall")
+        self.assertEqual([(row["event"], row["rate"]) for row in rows], [("wall", [1e8, 1e8])] * 2)
+        self.assertEqual([row["verdict"] for row in self.rows("a", "b")[::2]], ["grew", "shrank"])
+
     def test_names_stay_text(self):
         after = Fake()
         after.sample([after.frame(HOSTILE, dso=f"/{HOSTILE}")], 100)
