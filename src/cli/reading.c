@@ -60,10 +60,6 @@ void reading_note_gaps(struct reading *reading, const struct prof_info *info)
 			  "record with larger rings (-m), or with a real-time priority (-r)",
 			  "%" PRIu64 " task record%s lost, so names may be missing or out of date",
 			  info->lost_task_records, plural(info->lost_task_records));
-	if (reading->filter.unowned)
-		notes_add(&notes, "they are left out here",
-			  "%" PRIu64 " sample%s lost, of unknown tasks", reading->filter.unowned,
-			  plural(reading->filter.unowned));
 	if (info->damaged_blocks)
 		notes_add(&notes, "the rest was read; if this is a copy, copy it again",
 			  "%" PRIu64 " block%s damaged or missing%s", info->damaged_blocks,
@@ -96,6 +92,7 @@ void reading_note_losses(struct reading *reading, const struct prof_info *info)
 
 static int reading_read_file(struct reading *reading, const char *path)
 {
+	const struct notes notes = { reading_print_note, reading };
 	struct prof_reader *reader = prof_open(path);
 	const struct prof_record *record;
 	struct error error;
@@ -103,7 +100,7 @@ static int reading_read_file(struct reading *reading, const char *path)
 
 	if (reading->full_names)
 		prof_use_full_names(reader);
-	reading->symfs.notes = (struct notes){ reading_print_note, reading };
+	reading->symfs.notes = notes;
 	if (reading->symfs.roots.count)
 		prof_use_namer(reader, symfs_name, &reading->symfs);
 	reading->file = strcmp(path, "-") == 0 ? "standard input" : path;
@@ -114,6 +111,10 @@ static int reading_read_file(struct reading *reading, const char *path)
 		if (!filter_apply(&reading->filter, &info, &record, &error) ||
 		    (record && !reading->take(reading, info, record) && !fail_memory(&error)))
 			status = print_error(&error, EXIT_FAILED);
+		if (record && record->kind == PROF_END && reading->filter.unowned)
+			notes_add(&notes, "",
+				  "left out: %" PRIu64 " lost sample%s, of unknown tasks",
+				  reading->filter.unowned, plural(reading->filter.unowned));
 	}
 	if (prof_error(reader)) {
 		print_message(prof_error(reader), prof_remedy(reader));

@@ -53,21 +53,18 @@ static bool report_set_sort(void *settings, const char *value, struct error *err
 static bool report_set_percent(void *settings, const char *value, struct error *error)
 {
 	struct report_run *run = settings;
-	const char *at = value;
-	uint64_t whole = 0;
-	bool sound = take_decimal(&at, &whole);
-	double percent = (double)whole, place = 1;
+	size_t size = strspn(value, "0123456789.");
+	uint64_t billionths = 0;
+	char number[32];
 
-	if (take_char(&at, '.'))
-		for (; *at >= '0' && *at <= '9'; at++) {
-			place /= 10;
-			percent += (*at - '0') * place;
-			sound = true;
-		}
-	take_char(&at, '%');
-	run->layout.percent_limit = percent;
+	/* A duration without a unit is a decimal number, times a billion. */
+	copy_text(number, LESSER(sizeof(number), size + 1), value);
+
+	bool sound = parse_duration(number, &billionths) && !value[size + (value[size] == '%')];
+
+	run->layout.percent_limit = in_seconds(billionths);
 	run->limited = true;
-	return (sound && !*at && percent <= 100) ||
+	return (sound && billionths <= 100 * SECOND) ||
 	       fail(error, "--percent-limit takes a number from 0 to 100, not '%s'", value);
 }
 
@@ -134,7 +131,7 @@ static int report_over_time(struct report_run *run)
 	timeline_free(&run->timeline);
 	if (status != EXIT_DONE || run->timeline_shown)
 		return status;
-	print_message("--timeline shows load, and waits are none", "pick another --event");
+	print_message("--timeline can't show waits", "pick another --event");
 	return EXIT_FAILED;
 }
 
@@ -166,9 +163,7 @@ static const struct option_spec report_options[] = {
 	{ 0, "callers", "FUNC", "show the calls that lead to FUNC", report_set_shape },
 	{ 0, "timeline", NULL, "show load and the hottest function over time",
 	  report_set_timeline },
-	{ 's', "sort", "KEY[,..]",
-	  "by comm, process, pid, tid, cgroup, cpu, context, state, dso, sym, data (sym,dso)",
-	  report_set_sort },
+	{ 's', "sort", "KEY[,..]", "by " REPORT_KEYS, report_set_sort },
 	{ 0, "percent-limit", "N", "leave out rows with a total under N% (0.5)",
 	  report_set_percent },
 	{ 'n', "rows", "COUNT", "show the first COUNT rows of each table", report_set_rows },

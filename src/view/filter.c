@@ -5,15 +5,9 @@
 
 #define FILTER_OF_TASKS ((1U << FILTER_KINDS) - (1U << FILTER_PID))
 #define FILTER_LONGEST_COMM 15 /* the kernel cuts longer names */
-#define FILTER_LISTED 20
 
 static const char filter_names[FILTER_KINDS][7] = { "event", "time", "cpu",   "pid",
 						    "tid",   "comm", "cgroup" };
-
-struct filter_value {
-	uint32_t text, kind; /* the key */
-	uint64_t samples;
-};
 
 static bool filter_set_time(struct filter *filter, const char *list)
 {
@@ -62,8 +56,7 @@ bool filter_add(struct filter *filter, enum filter_kind kind, const char *value,
 	if (kind == FILTER_TIME) {
 		if (!again && filter_set_time(filter, value))
 			return true;
-		fail(error, "--time takes one START,END, not '%s'", value);
-		return advise(error, "use the times of prof script, or +1.5,+2 from the start");
+		return fail(error, "--time takes one START,END, not '%s'", value);
 	}
 	for (const char *at = value;; at++) {
 		struct filter_item item = { kind, at, 0, strcspn(at, ",") };
@@ -134,8 +127,7 @@ static bool filter_begin(struct filter *filter, const struct prof_info *info, st
 	filter->info.event_count = count;
 	if (!filter->wall || (clock && waits))
 		return true;
-	fail(error, "--wall needs a clock event and off-cpu in each recording");
-	return advise(error, "record with --off-cpu");
+	return fail(error, "--wall needs a clock event, recorded with --off-cpu");
 }
 
 static void filter_describe(struct filter *filter, const struct prof_info *info)
@@ -153,13 +145,10 @@ static void filter_describe(struct filter *filter, const struct prof_info *info)
 }
 
 /* Also cuts a wait down to its part inside the window. */
-static bool filter_in_window(struct filter *filter)
+static bool filter_in_window(const struct filter *filter, struct prof_record *record)
 {
-	struct prof_record *record = &filter->record;
 	uint64_t time = record->time;
 
-	if (!(filter->kinds & 1U << FILTER_TIME))
-		return true;
 	if (record->kind != PROF_SAMPLE || !measures_waits(record->event))
 		return time >= filter->from && time < filter->to + !filter->relative[1];
 
@@ -170,20 +159,20 @@ static bool filter_in_window(struct filter *filter)
 	return start < record->time;
 }
 
-/* Remembers a value for filter_check(), as far as memory goes. */
-static void filter_see(struct filter *filter, enum filter_kind kind, const char *text)
+/* Adds " VALUE," to a list, once. A list that is full ends in "..". */
+static void filter_see(char *list, size_t room, const char *text)
 {
-	uint32_t key[] = { texts_intern(&filter->texts, text), kind };
-	struct filter_value *value = key[0] ? table_put(&filter->seen, key, NULL) : NULL;
+	size_t used = strlen(list);
 
-	if (value)
-		value->samples++;
+	if (!strstr(list, text) && (!used || list[used - 1] == ','))
+		copy_text(list + used, room - used,
+			  used + strlen(text) + sizeof(" ..") < room ? text : " ..");
 }
 
 /* Compares the record with those of the filters that are among `kinds`. */
 static bool filter_passes(struct filter *filter, unsigned kinds, const struct prof_thread *thread)
 {
-	const struct prof_record *record = &filter->record;
+	struct prof_record *record = &filter->record;
 	const char *cgroup = thread->process->cgroup;
 	const char *texts[FILTER_KINDS] = {
 		[FILTER_EVENT] = record->event ? record->event->name : "",
@@ -200,9 +189,9 @@ static bool filter_passes(struct filter *filter, unsigned kinds, const struct pr
 			continue;
 
 		bool met = kind == FILTER_TIME
-				   ? filter_in_window(filter)
+				   ? filter_in_window(filter, record)
 				   : filter_has(filter, kind, texts[kind], numbers[kind]);
-		char text[48];
+		char text[sizeof(*filter->seen) - 8];
 
 		passes &= met;
 		if (record->kind != PROF_SAMPLE)
@@ -210,9 +199,12 @@ static bool filter_passes(struct filter *filter, unsigned kinds, const struct pr
 		filter->kinds_met |= (unsigned)met << kind;
 		if (filter->kinds_met & 1U << kind || kind == FILTER_TIME)
 			continue;
-		snprintf(text, sizeof(text), kind == FILTER_CPU ? "%d" : "%d (%s)",
-			 (int)numbers[kind], thread->comm);
-		filter_see(filter, kind, texts[kind] ? texts[kind] : text);
+		if (texts[kind])
+			snprintf(text, sizeof(text), " %.300s,", texts[kind]);
+		else
+			snprintf(text, sizeof(text), kind == FILTER_CPU ? " %d," : " %d (%.99s),",
+				 (int)numbers[kind], thread->comm);
+		filter_see(filter->seen[kind], sizeof(*filter->seen), text);
 	}
 	return passes;
 }
@@ -299,32 +291,6 @@ bool filter_apply(struct filter *filter, const struct prof_info **info,
 	return true;
 }
 
-/* The values with the most samples come first. */
-static void filter_list(struct filter *filter, enum filter_kind kind, struct error *error)
-{
-	size_t used = 0, room = sizeof(error->remedy);
-
-	for (unsigned listed = 0; used < room; listed++) {
-		struct filter_value *best = NULL;
-
-		table_each(struct filter_value, value, &filter->seen)
-			if (value->kind == kind && value->samples > (best ? best->samples : 0))
-				best = value;
-		if (!best)
-			return;
-
-		const char *text = texts_get(&filter->texts, best->text);
-		bool full = listed == FILTER_LISTED ||
-			    (listed && used + strlen(text) + sizeof(", , ..") > room);
-
-		used += (size_t)snprintf(error->remedy + used, room - used, "%s%s",
-					 listed ? ", " : "there is: ", full ? ".." : text);
-		best->samples = 0;
-		if (full)
-			return;
-	}
-}
-
 bool filter_check(struct filter *filter, struct error *error)
 {
 	unsigned kind = 0;
@@ -333,33 +299,30 @@ bool filter_check(struct filter *filter, struct error *error)
 		return true;
 	while (kind < FILTER_KINDS && !(filter->kinds & ~filter->kinds_met & 1U << kind))
 		kind++;
-	if (kind == FILTER_KINDS) {
-		fail(error, "no sample matches all filters at once");
-		return advise(error, "leave one out");
-	}
+	if (kind == FILTER_KINDS)
+		return fail(error, "no sample matches all filters at once");
 	fail(error, "no sample matches --%s", filter_names[kind]);
 	if (kind == FILTER_TIME)
 		return advise(error, "there is: %.6f,%.6f or, from the start, +0,+%.3f",
 			      in_seconds(filter->origin), in_seconds(filter->latest),
 			      in_seconds(filter->latest - filter->origin));
-	advise(error, "none was recorded");
-	filter_list(filter, kind, error);
-	return false;
+
+	const char *list = filter->seen[kind];
+	size_t size = strlen(list);
+
+	return size ? advise(error, "there is:%.*s", (int)size - (list[size - 1] == ','), list)
+		    : advise(error, "none was recorded");
 }
 
 void filter_restart(struct filter *filter)
 {
-	texts_free(&filter->texts);
-	table_free(&filter->seen);
-	contexts_free(&filter->contexts);
-	filter->seen.entry_size = sizeof(struct filter_value);
-	filter->seen.key_size = offsetof(struct filter_value, samples);
+	memset(filter->seen, 0, sizeof(filter->seen));
 	filter->matched = false;
 	filter->kinds_met = 0;
 }
 
 void filter_free(struct filter *filter)
 {
-	filter_restart(filter);
+	contexts_free(&filter->contexts);
 	vec_free(&filter->items);
 }

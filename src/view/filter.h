@@ -6,7 +6,6 @@
 #define PROF_FILTER_H
 
 #include "../base/error.h"
-#include "../base/table.h"
 #include "context.h"
 
 enum filter_kind {
@@ -29,28 +28,28 @@ struct filter_item {
 
 /* A zeroed one passes everything. A sample has to match one item of each kind that is set. */
 struct filter {
-	unsigned kinds; /* a bit for each */
-	VEC(struct filter_item) items;
-	uint64_t times[2];
-	bool relative[2]; /* to a recording's start */
+	unsigned kinds;	  /* a bit for each */
 	bool wall;	  /* keeps the first clock event and the waits, but no idle CPU */
 	bool tasks;	  /* narrows the records of tasks too; otherwise they all pass */
+	bool relative[2]; /* START or END counts from a recording's start */
+	uint64_t times[2];
+	VEC(struct filter_item) items;
 
 	/* Since filter_restart(). */
 	bool matched;
 	unsigned kinds_met;
-	struct texts texts;
-	struct table seen; /* the values there are, until something matches */
 
 	/* Of the current recording. */
 	uint64_t origin, latest; /* its true start and end */
 	uint64_t from, to;
 	uint64_t unowned; /* lost samples that were left out, since their tasks are unknown */
+	struct contexts contexts;
+	struct prof_record record;
 	struct prof_info info;
 	struct prof_event events[PROF_MAX_EVENTS];
 	struct prof_event *kept[PROF_MAX_EVENTS]; /* by the recording's own index */
-	struct prof_record record;
-	struct contexts contexts;
+
+	char seen[FILTER_KINDS][320]; /* the first values of each kind, until one is met */
 };
 
 /* `value` is an option's, and must outlive the filter. */

@@ -6,22 +6,22 @@
 #define REPORT_NUMBER_SIZE 12
 #define REPORT_TREE_LEVELS 16 /* of indentation, after which it starts anew */
 
-static const struct {
-	char name[9], title[9], json_key[9];
-} report_keys[PROFILE_KEYS] = {
-	[KEY_COMM] = { "comm", "comm", "comm" },
-	[KEY_PID] = { "pid", "pid", "pid" },
-	[KEY_TID] = { "tid", "tid", "tid" },
-	[KEY_CPU] = { "cpu", "cpu", "cpu" },
-	[KEY_PROCESS] = { "process", "process", "process" },
-	[KEY_CGROUP] = { "cgroup", "cgroup", "cgroup" },
-	[KEY_CONTEXT] = { "context", "context", "context" },
-	[KEY_STATE] = { "state", "state", "state" },
-	[KEY_DATA] = { "data", "data", "data" },
-	[KEY_DATA_DSO] = { "data", "in", "data_dso" },
-	[KEY_DSO] = { "dso", "module", "dso" },
-	[KEY_SYM] = { "sym", "function", "func" },
+static const char report_keys[PROFILE_KEYS][8] = {
+	[KEY_COMM] = "comm",	   [KEY_PID] = "pid",	      [KEY_TID] = "tid",
+	[KEY_CPU] = "cpu",	   [KEY_PROCESS] = "process", [KEY_CGROUP] = "cgroup",
+	[KEY_CONTEXT] = "context", [KEY_STATE] = "state",     [KEY_DATA] = "data",
+	[KEY_DATA_DSO] = "in",	   [KEY_DSO] = "dso",	      [KEY_SYM] = "sym",
 };
+
+static const char *report_title(enum profile_key key)
+{
+	return key == KEY_SYM ? "function" : key == KEY_DSO ? "module" : report_keys[key];
+}
+
+static const char *report_json_key(enum profile_key key)
+{
+	return key == KEY_SYM ? "func" : key == KEY_DATA_DSO ? "data_dso" : report_keys[key];
+}
 
 /* One event's part of the report. */
 struct report_table {
@@ -55,14 +55,11 @@ bool report_sort_by(struct report_layout *layout, const char *list, struct error
 
 		if (strcmp(name, "symbol") == 0) /* perf's longer spelling */
 			name[strlen("sym")] = '\0';
-		while (key < PROFILE_KEYS && strcmp(name, report_keys[key].name) != 0)
+		while (key < PROFILE_KEYS && strcmp(name, report_keys[key]) != 0)
 			key++;
-		if (key == PROFILE_KEYS) {
+		if (key == PROFILE_KEYS || key == KEY_DATA_DSO) {
 			fail(error, "can't sort by '%s'", name);
-			return advise(
-				error,
-				"use a list of: comm, process, pid, tid, cgroup, cpu, context, "
-				"state, dso, sym, data");
+			return advise(error, "use a list of keys, to sort %s", "by " REPORT_KEYS);
 		}
 		report_add_column(layout, key);
 		if (key == KEY_DATA)
@@ -125,7 +122,7 @@ static const char *report_cell_text(const struct report_table *table, const stru
 	enum profile_key key = table->layout->columns[column];
 
 	if (!row)
-		return report_keys[key].title;
+		return report_title(key);
 	if (report_gap_name(row))
 		return column ? "" : report_gap_name(row);
 	if (report_key_is_text(key))
@@ -247,7 +244,7 @@ static void report_text_branch(const struct report_table *table, const struct ta
 
 		if (!report_row_has(table, row, key))
 			continue;
-		fprintf(out, "%s%s ", shown++ ? "  " : "", report_keys[key].title);
+		fprintf(out, "%s%s ", shown++ ? "  " : "", report_title(key));
 		print_text(out, report_cell_text(table, row, i, number));
 	}
 	if (dso && dso != parent->key.values[KEY_DSO] && !report_name_has_module(texts, row)) {
@@ -352,7 +349,7 @@ static void report_json_row(const struct report_table *table, const struct tally
 		json_count(out, "depth", depth - 1);
 	for (size_t i = 0; i < table->layout->column_count; i++) {
 		enum profile_key key = table->layout->columns[i];
-		const char *name = report_keys[key].json_key;
+		const char *name = report_json_key(key);
 		uint32_t value = row->key.values[key];
 
 		if (!report_row_has(table, row, key))

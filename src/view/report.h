@@ -6,6 +6,8 @@
 #include "print.h"
 #include "tally.h"
 
+#define REPORT_KEYS "comm, process, pid, tid, cgroup, cpu, context, state, dso, sym, data"
+
 struct report_layout {
 	enum profile_key columns[PROFILE_KEYS];
 	size_t column_count;

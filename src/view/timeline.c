@@ -4,7 +4,7 @@
 #define TIMELINE_WIDTH 80
 #define TIMELINE_CPU_WIDTH 32
 #define TIMELINE_NUMBER_WIDTH 4
-#define TIMELINE_LEAST_SAMPLES 8 /* that a busy CPU has in a step */
+#define TIMELINE_FAST_RATE 800 /* from which 10 ms hold enough samples */
 
 /* The weight of a function in a row or, where `func` is 0, that of a CPU. */
 struct timeline_sum {
@@ -16,6 +16,7 @@ struct timeline_sum {
 
 struct timeline_row {
 	uint64_t start, end; /* from the origin */
+	char times[48];	     /* the same, as --time takes them */
 	double weight;
 	double *cpus;
 	const struct timeline_sum *hottest; /* or NULL */
@@ -30,13 +31,12 @@ void timeline_begin(struct timeline *timeline, const struct prof_info *info, uin
 	timeline->start = info->start_time - (info->start_time - origin) % MILLISECOND;
 	timeline->step = 10 * MILLISECOND;
 	timeline->cpus = GREATER(LESSER(info->cpu_count, PROF_MAX_CPUS), 1);
+	timeline->covered = 0;
 	timeline->event = NULL;
 	for (size_t i = info->event_count; i--;)
 		if (!measures_waits(&info->events[i]))
 			timeline->event = &info->events[i];
-	while (timeline->event && timeline->event->frequency &&
-	       timeline->step * timeline->event->frequency < TIMELINE_LEAST_SAMPLES * SECOND &&
-	       timeline->step < SECOND)
+	if (timeline->event && timeline->event->frequency < TIMELINE_FAST_RATE)
 		timeline->step *= 10;
 }
 
@@ -94,6 +94,7 @@ bool timeline_add(struct timeline *timeline, const struct prof_record *record)
 	}
 	if (!timeline_reach(timeline, time))
 		return false;
+	timeline->covered = time - timeline->start + 1;
 
 	struct timeline_key key = { (uint32_t)((time - timeline->start) / timeline->step),
 				    texts_intern(&timeline->texts, func),
@@ -122,16 +123,6 @@ static void timeline_sum_row(const struct timeline *timeline, uint32_t index,
 	}
 }
 
-static int timeline_print_times(FILE *out, uint64_t start, uint64_t end)
-{
-	char text[48];
-	int size = snprintf(text, sizeof(text), "+%.3f,+%.3f", in_seconds(start), in_seconds(end));
-
-	if (out)
-		fputs(text, out);
-	return size;
-}
-
 /* How many CPUs share a character, or 0 where each has room for a number. */
 static uint32_t timeline_cpus_per_mark(const struct timeline *timeline)
 {
@@ -145,11 +136,10 @@ static void timeline_text_row(FILE *out, const struct timeline *timeline,
 			      const struct timeline_row *row, double percent, int time_width)
 {
 	uint32_t per_mark = timeline_cpus_per_mark(timeline);
-	int used = row ? timeline_print_times(out, row->start, row->end) : fprintf(out, "# --time");
+	int used = fprintf(out, "%-*s", time_width, row ? row->times : "# --time");
 	char name[TIMELINE_WIDTH];
 	double most = 0;
 
-	used += fprintf(out, "%*s", time_width - used, "");
 	used += row ? fprintf(out, "%6.0f%%  ", row->weight * percent) : fprintf(out, "   load  ");
 	for (uint32_t cpu = 0; cpu < timeline->cpus; cpu++) {
 		double load = row ? LESSER(row->cpus[cpu] * percent, 100) : cpu;
@@ -185,17 +175,14 @@ static void timeline_json_row(FILE *out, const struct timeline *timeline,
 {
 	const struct timeline_sum *hottest = row->hottest;
 
-	fputs("\n{\"time\":\"", out);
-	timeline_print_times(out, row->start, row->end);
-	fputc('"', out);
+	fprintf(out, "\n{\"time\":\"%s\"", row->times);
 	json_count(out, "start", timeline->origin + row->start);
 	json_count(out, "end", timeline->origin + row->end);
 	json_text(out, "func", hottest ? texts_get(&timeline->texts, hottest->key.func) : NULL);
 	json_text(out, "dso",
 		  hottest ? texts_get(&timeline->texts, hottest->key.dso_or_cpu) : NULL);
-	fprintf(out, ",\"share\":%.2f,\"weight\":%.0f,\"load\":%.2f,\"cpus\":[",
-		hottest ? 100 * hottest->weight / row->weight : 0, row->weight,
-		row->weight * percent);
+	fprintf(out, ",\"share\":%.2f,\"load\":%.2f,\"cpus\":[",
+		hottest ? 100 * hottest->weight / row->weight : 0, row->weight * percent);
 	for (uint32_t cpu = 0; cpu < timeline->cpus; cpu++)
 		fprintf(out, "%s%.2f", cpu ? "," : "", row->cpus[cpu] * percent);
 	fputs("]}", out);
@@ -228,11 +215,21 @@ static void timeline_text_heading(FILE *out, const struct timeline *timeline)
 			per_mark, 8 * per_mark);
 }
 
+static int timeline_format_times(struct timeline_row *row, uint64_t start, uint64_t end)
+{
+	row->start = start;
+	row->end = end;
+	return snprintf(row->times, sizeof(row->times), "+%.3f,+%.3f", in_seconds(start),
+			in_seconds(end));
+}
+
 bool timeline_print(FILE *out, struct timeline *timeline, const struct prof_info *info, bool json)
 {
 	uint64_t last_time = GREATER(info->end_time, info->start_time);
 	uint64_t length = last_time - timeline->start, first = timeline->start - timeline->origin;
-	uint64_t end = first + (length + MILLISECOND - 1) / MILLISECOND * MILLISECOND;
+	/* Past the last sample, since --time leaves its END out. */
+	uint64_t end = first + (GREATER(length, timeline->covered) + MILLISECOND - 1) /
+				       MILLISECOND * MILLISECOND;
 
 	if (!timeline_reach(timeline, last_time))
 		return false;
@@ -244,26 +241,26 @@ bool timeline_print(FILE *out, struct timeline *timeline, const struct prof_info
 
 	/* A short rest would have too few samples for a row of its own. */
 	uint32_t last = GREATER((steps + factor / 2) / factor, 1) - 1;
-	struct timeline_row row = { .end = first };
+	struct timeline_row row;
 
 	if (!timeline_merge(timeline, factor, last) ||
 	    !(row.cpus = mem_alloc(timeline->cpus * sizeof(*row.cpus))))
 		return false;
 
-	int time_width = timeline_print_times(NULL, end, end);
+	int time_width = timeline_format_times(&row, end, end);
 	double rate = timeline_full_rate(timeline);
 
 	if (json) {
 		json_element(out, 0, "event", timeline->event->name);
-		json_text(out, "unit", timeline->event->unit);
 		fputs(",\"rows\":[", out);
 	} else {
 		timeline_text_heading(out, timeline);
 		timeline_text_row(out, timeline, NULL, 0, time_width);
 	}
 	for (uint32_t index = 0; index <= last; index++) {
-		row.start = row.end;
-		row.end = index < last ? row.start + timeline->step : end;
+		uint64_t start = first + index * timeline->step;
+
+		timeline_format_times(&row, start, index < last ? start + timeline->step : end);
 		timeline_sum_row(timeline, index, &row);
 
 		double percent = 100 / rate / (double)GREATER(row.end - row.start, 1);

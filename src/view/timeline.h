@@ -14,6 +14,7 @@ struct timeline {
 	const struct prof_event *event; /* the first that is not of waits, or NULL */
 	uint64_t origin;		/* the time that is +0 */
 	uint64_t start, step;		/* of the rows */
+	uint64_t covered;		/* from `start` to just after the latest sample */
 	uint32_t cpus;
 	struct table sums;
 	struct texts texts;
