@@ -5,21 +5,24 @@
 #include <stdlib.h>
 
 #define DIFF_FALSE_ALARMS 0.05 /* at most this part of unchanged pairs has a marked row */
-#define DIFF_DIGITS "0123456789"
+#define DIFF_VERSION "0123456789.-"
 
 /* Cuts off what compilers add to a name. Go has dots of its own, so not any dot will do. */
 static void diff_cut_suffix(char *name)
 {
-	static const char suffixes[] =
-		"isra.\0constprop.\0part.\0llvm.\0lto_priv.\0__uniq.\0cold\0";
+	static const char words[][11] = { "isra.",     "constprop.", "part.", "llvm.",
+					  "lto_priv.", "__uniq.",    "cold" };
 
 	for (char *dot = name; (dot = strchr(dot, '.')); dot++)
-		for (const char *word = suffixes; *word; word += strlen(word) + 1)
-			if (starts_with(dot + 1, word) &&
-			    strchr("." DIFF_DIGITS, dot[1 + strlen(word)])) {
+		for (size_t i = 0; i < COUNT_OF(words); i++) {
+			size_t size = strlen(words[i]);
+
+			if (strncmp(dot + 1, words[i], size) == 0 &&
+			    strchr(DIFF_VERSION, dot[1 + size])) {
 				*dot = '\0';
 				return;
 			}
+		}
 }
 
 /* Addresses move between builds, so libc.so.6+0x1a00 and libc-2.31.so+0x2b00 become libc+? */
@@ -29,7 +32,7 @@ static void diff_cut_address(char *name)
 
 	if (!end && !(end = strrchr(name, '+')))
 		return;
-	while (end > name && strchr(DIFF_DIGITS ".-", end[-1]))
+	while (end > name && strchr(DIFF_VERSION, end[-1]))
 		end--;
 	memcpy(end, "+?", sizeof("+?"));
 }

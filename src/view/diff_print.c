@@ -20,7 +20,7 @@ static void diff_print_row(const struct diff_table *table, const struct diff_row
 	const struct texts *texts = &table->diff->texts;
 	double unit = event->timed && !table->json ? 1e6 : 1;
 	double shares[DIFF_SIDES], rates[DIFF_SIDES];
-	const char *modules[DIFF_SIDES];
+	const char *module = NULL;
 	FILE *out = table->out;
 
 	for (unsigned side = 0; side < DIFF_SIDES; side++) {
@@ -29,7 +29,8 @@ static void diff_print_row(const struct diff_table *table, const struct diff_row
 		shares[side] =
 			sum->weight > 0 ? 100 * sum->weight / event->all.sums[side].weight : 0;
 		rates[side] = sum->weight / event->seconds[side] / unit;
-		modules[side] = sum->module ? texts_get(texts, sum->module) : NULL;
+		if (sum->module)
+			module = texts_get(texts, sum->module);
 	}
 	fprintf(out,
 		table->json ? "{\"verdict\":\"%s\",\"change\":%.1f,\"share\":[%.4f,%.4f],"
@@ -41,12 +42,9 @@ static void diff_print_row(const struct diff_table *table, const struct diff_row
 		json_text(out, "by", table->diff->by_rate ? "second" : "run");
 		json_text(out, "event", texts_get(texts, event->name));
 		json_text(out, "func", name);
-		json_text(out, "module_before", modules[DIFF_BEFORE]);
-		json_text(out, "module_after", modules[DIFF_AFTER]);
+		json_text(out, "module", module);
 		fputc('}', out);
 	} else {
-		const char *module = modules[modules[DIFF_AFTER] != NULL];
-
 		fprintf(out, row->base > 0 ? " %+7.1f%%  " : "      new  ",
 			100 * row->change / row->base);
 		print_padded(out, name, module ? -DIFF_NAME_WIDTH : 0);

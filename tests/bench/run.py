@@ -103,7 +103,6 @@ VIEWS = [
     "script --json FILE",
     "info FILE",
     "diff FILE FILE",
-    "diff --children FILE FILE",
     *(f"export -f {name} -o OUT FILE" for name in ["folded", "svg", "pprof", "perf"]),
 ]
 

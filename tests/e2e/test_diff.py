@@ -148,7 +148,7 @@ class Matching(DiffCase):
                     self.sampled((new, "/opt/libfoo.so.1.3", 0x2000)),
                 )
                 self.assertEqual([(r["func"], r["change"]) for r in rows], [(row, 0), ("[all]", 0)])
-                self.assertEqual(rows[0]["module_after"], "libfoo.so.1.3")
+                self.assertEqual(rows[0]["module"], "libfoo.so.1.3")
 
     def test_other_dots_and_the_kernels_namesakes_stay_apart(self):
         names = ["main.partition", "main.coldStart", "main.init.0", "main.part", "main"]
@@ -160,7 +160,7 @@ class Matching(DiffCase):
         rows = self.compare(
             self.sampled(("main", "/a", 16)), self.sampled(("main", "/a", 16), ("main", "/b", 16))
         )
-        self.assertEqual((rows[0]["module_before"], rows[0]["module_after"]), ("a", "[several]"))
+        self.assertEqual(rows[0]["module"], "[several]")
 
     def test_unnamed_code_that_moved_is_one_row_for_each_module(self):
         before = [("/lib/libc-2.31.so", 0x100), ("/lib/libc-2.31.so", 0x200), ("/python3.9", 0x100)]
