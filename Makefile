@@ -12,18 +12,26 @@ PROF := $(TOP)/prof
 LIBPROF := $(TOP)/libprof.a
 
 # Without a CC, the program is built against musl and the library for the system's own compiler.
-# musl-gcc sees no system files, so it gets a folder with zlib: a small one, built here, once the
-# source is in the cache.
+# musl-gcc sees no system files, so it gets a folder with zlib and musl: small ones, built here, once
+# their sources are in the cache.
+MAIN := prof.c
 ifeq ($(origin CC),default)
 CC := musl-gcc
 LIB_CC := cc
-ZLIB_SOURCE := $(wildcard $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/prof/source/zlib)
-TOOLCHAIN := $(BUILD)/zlib/$(if $(ZLIB_SOURCE),small,system)/libz.a
+MAIN := dist/small.c
+cached = $(wildcard $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/prof/source/$1)
+TOOLCHAIN := $(BUILD)/zlib/$(if $(call cached,zlib),small,system)$(if $(call cached,musl),-musl)/libz.a
 ZLIB_DIR := -isystem $(dir $(TOOLCHAIN))
 ZLIB := $(TOOLCHAIN)
-FETCH_ZLIB := dist/musl-zlib.sh --fetch
+FETCH_SOURCES := dist/musl-zlib.sh --fetch
 TIGHT := -fwhole-program -fmerge-all-constants -fno-pie -no-pie \
-	-Wl,-z,noseparate-code,-z,norelro,-T,dist/tight.ld
+	-Wl,-z,noseparate-code,-z,norelro,-T,dist/tight.ld $(if $(STATIC),-L$(dir $(TOOLCHAIN))) \
+	$(if $(call cached,zlib),,-DSYSTEM_ZLIB)
+# Only gcc 12 or later for x86 takes these, and they give way to CFLAGS of your own.
+ifeq ($(origin CFLAGS),file)
+X86 := -Oz -malign-data=abi @dist/x86.flags
+SQUEEZE = $(shell $(CC) $(X86) -E -x c /dev/null >/dev/null 2>&1 && echo $(X86))
+endif
 endif
 LIB_CC ?= $(CC)
 OBJCOPY ?= $(shell $(LIB_CC) -print-prog-name=objcopy)
@@ -54,11 +62,11 @@ all: $(PROF)
 lib: $(LIBPROF)
 unit: $(BUILD)/parts.a $(UNIT)
 
-$(PROF): prof.c Makefile $(TOOLCHAIN)
+$(PROF): $(MAIN) Makefile dist/x86.flags $(TOOLCHAIN)
 	@mkdir -p $(BUILD)
-	$(CC) $(TIGHT) $(FLAGS) $(ZLIB_DIR) -MF $(BUILD)/prof.d -o $@ $< $(LINK)
+	$(CC) $(TIGHT) $(FLAGS) $(SQUEEZE) $(ZLIB_DIR) -MF $(BUILD)/prof.d -o $@ $< $(LINK)
 
-$(BUILD)/zlib/%/libz.a:
+$(BUILD)/zlib/%/libz.a: dist/musl-zlib.sh dist/libraries.sh
 	@dist/musl-zlib.sh $(@D)
 
 # One object, so that the names that the parts share can be hidden from the programs that link it.
@@ -97,18 +105,19 @@ $(UNIT): $(BUILD)/%: tests/%.c $(BUILD)/parts.a
 install: $(PROF) $(LIBPROF)
 	install -D -m 755 $(PROF) "$(DESTDIR)$(PREFIX)/bin/prof"
 	install -D -m 644 docs/prof.1 "$(DESTDIR)$(PREFIX)/share/man/man1/prof.1"
+	install -D -m 644 dist/prof.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/prof"
 	install -D -m 644 prof.h "$(DESTDIR)$(PREFIX)/include/prof.h"
 	install -D -m 644 $(LIBPROF) "$(DESTDIR)$(PREFIX)/lib/libprof.a"
 
 run:
 	@dist/deps.sh build mix
-	@$(FETCH_ZLIB)
+	@$(FETCH_SOURCES)
 	@$(MAKE) --no-print-directory all
 	@dist/demo.sh $(PROF) $(TOP)/prof.data
 
 test:
 	@dist/deps.sh build --optional mix test stacks cross
-	@$(FETCH_ZLIB)
+	@$(FETCH_SOURCES)
 	@$(MAKE) --no-print-directory check
 
 # The tests, with whatever is installed. TESTS holds patterns that choose among them.
@@ -132,7 +141,7 @@ lint:
 	@.ci/lint $(BUILD)
 
 size:
-	@$(FETCH_ZLIB)
+	@$(FETCH_SOURCES)
 	@$(MAKE) --no-print-directory all
 	@.ci/size $(PROF)
 
@@ -149,7 +158,7 @@ $(DIST)/SHA256SUMS: $(RELEASES) $(DIST)/prof.c $(DIST)/$(TARBALL).tar.gz $(DIST)
 	@$(foreach file,$(RELEASES),.ci/size $(file) $(if $(findstring mips,$(file)),420000) &&) true
 	cd $(@D) && sha256sum $(^F) >$(@F)
 
-$(RELEASES): $(DIST)/prof-%: $(SOURCES) $(wildcard dist/*.sh dist/*.ld) | $(DIST)/
+$(RELEASES): $(DIST)/prof-%: $(SOURCES) $(wildcard dist/*.sh dist/*.ld dist/*.c dist/*.flags) | $(DIST)/
 	dist/release.sh $* $@ $(WERROR)
 
 $(DIST)/prof.c: $(SOURCES) LICENSE dist/amalgamate.py | $(DIST)/

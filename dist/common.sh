@@ -3,6 +3,8 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/prof
 llvm=19 # older linkers can't relax RISC-V code
+musl=$cache/source/musl
+builtins=$cache/source/llvm-toolchain-$llvm/compiler-rt/lib/builtins
 
 # The part of zlib that prof uses. Its CRC tables are computed on first use, and its CRC reads one
 # word at a time instead of five.
@@ -13,6 +15,10 @@ zlib_flags='-w -DDYNAMIC_CRC_TABLE -DZ_TESTN=1'
 # Usage: fetch_source PACKAGE [PATTERN..]
 fetch_source() {
 	"$here/fetch.sh" "$cache/source/$1" bookworm source "$@"
+}
+
+fetch_builtins() {
+	fetch_source "llvm-toolchain-$llvm" '*/compiler-rt/lib/builtins'
 }
 
 # Usage: compile_zlib DIR COMPILER..

@@ -1,10 +1,11 @@
 #!/bin/sh
 # Usage: musl-zlib.sh DIR | --fetch
 # Checks for what the default build needs, and puts a static zlib into DIR: a small one if its
-# source is in the cache, where --fetch tries to put it, or else the system's.
+# source is in the cache, where --fetch tries to put it, or else the system's. Likewise a small musl.
 set -eu
 here=$(cd "${0%/*}" && pwd)
 . "$here/common.sh"
+. "$here/libraries.sh"
 
 missing() {
 	echo "make: can't find $1" >&2
@@ -19,16 +20,32 @@ header() {
 }
 
 if [ "$1" = --fetch ]; then
-	fetch_source zlib || echo "Going on with the system's zlib, which is larger" >&2
+	for library in zlib musl; do
+		fetch_source $library || echo "Going on with the system's $library, which is larger" >&2
+	done
 	exit 0
 fi
 
 command -v musl-gcc >/dev/null || missing musl-gcc
 command -v cc >/dev/null || missing cc
+mkdir -p "$1"
+rm -f "$1"/*.[aoh]
+
+# The small parts go first in a copy of the system's musl, which must be of the source's version.
+machine=$(cc -dumpmachine)
+libc=/usr/lib/${machine%%-*}-linux-musl/libc.a
+installed=$(dpkg-query -W -f '${Version}' musl-dev 2>/dev/null) || installed=
+if [ -f "$libc" ] && [ -d "$musl/arch/${machine%%-*}" ] &&
+	[ "${installed%-*}" = "$(cat "$musl/VERSION")" ]; then
+	compile_small_musl "$1" "${machine%%-*}" musl-gcc -Os -fno-pie -fno-asynchronous-unwind-tables
+	cp "$libc" "$1"
+	ar rcsb "$(ar t "$libc" | sed -n 1p)" "$1/libc.a" "$1"/*.o
+	rm "$1"/*.o
+fi
+
 if [ -d "$zlib" ]; then
-	mkdir -p "$1"
 	cp "$zlib/zlib.h" "$zlib/zconf.h" "$1"
-	compile_zlib "$1" musl-gcc -Os -fPIE -fno-asynchronous-unwind-tables
+	compile_small_zlib "$1" musl-gcc -Os -fPIE -fno-asynchronous-unwind-tables
 	ar rcs "$1/libz.a" "$1"/*.o
 	exit 0
 fi
@@ -38,5 +55,5 @@ zconf_h=$(header zconf.h) || missing zconf.h
 archive=$(cc -print-file-name=libz.a)
 [ -f "$archive" ] || missing libz.a
 
-mkdir -p "$1"
+echo "Using the system's zlib and musl; \`make size\` fetches their sources for a smaller prof"
 ln -sf "$zlib_h" "$zconf_h" "$archive" "$1"

@@ -10,6 +10,7 @@ fetch_source zlib
 
 echo "The binaries of prof hold musl and zlib. The few routines that they take from libgcc or from"
 echo "LLVM's compiler-rt come with an exception that asks for no notice."
+echo "Their zlib is altered: dist/libraries.sh, in prof's sources, cuts out what prof doesn't call."
 printf '\n==== prof ====\n\n'
 cat "$here/../LICENSE"
 printf '\n==== musl ====\n\n'

@@ -9,23 +9,19 @@ here=$(dirname "$(readlink -f "$0")")
 
 arch=$1 compiler="$2 -fno-pic"
 runtime=$cache/runtime/$arch-1 # count up when the recipe changes
-musl=$cache/source/musl
-builtins=$cache/source/llvm-toolchain-$llvm/compiler-rt/lib/builtins
 
-# What C needs on a 32-bit machine without an FPU; or on another, for its long double.
+# What C needs on a 32-bit machine without an FPU.
 arithmetic='adddf3 addsf3 subdf3 subsf3 muldf3 mulsf3 divdf3 divsf3 negdf2 negsf2 comparedf2
 	comparesf2 extendsfdf2 truncdfsf2 fixdfdi fixdfsi fixsfdi fixsfsi fixunsdfdi fixunsdfsi
 	fixunssfdi fixunssfsi floatdidf floatdisf floatsidf floatsisf floatundidf floatundisf
 	floatunsidf floatunsisf fp_mode muldc3 mulsc3 divdi3 moddi3 udivdi3 umoddi3 udivmoddi4
 	ashldi3 ashrdi3 lshrdi3 mulodi4'
-[ "$arch" != aarch64 ] || arithmetic='addtf3 subtf3 multf3 divtf3 comparetf2 extenddftf2
-	extendsftf2 trunctfdf2 trunctfsf2 fixtfsi fixunstfsi floatsitf floatunsitf fp_mode'
 
 # shellcheck disable=SC2086 # the lists are meant to be split into words
 build() {
 	fetch_source musl
 	fetch_source zlib
-	fetch_source "llvm-toolchain-$llvm" '*/compiler-rt/lib/builtins'
+	fetch_builtins
 	echo "Building musl for $arch into $runtime" >&2
 	work=$(mktemp -d "$runtime.XXXXXX")
 	trap 'rm -rf "$work"' EXIT

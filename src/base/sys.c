@@ -1,7 +1,7 @@
 #include "sys.h"
 
+#include <limits.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
@@ -113,12 +113,19 @@ ssize_t sys_read_file(const char *path, char *text, size_t room)
 
 long sys_read_number(const char *path, long otherwise)
 {
-	char text[32], *end;
+	char text[32];
+	long number = 0;
 
 	sys_read_file(path, text, sizeof(text));
-	long number = strtol(text, &end, 10);
+	const char *sign = text + strspn(text, " \t\n"), *digits = sign + (*sign == '-');
+	const char *at = digits;
 
-	return end == text ? otherwise : number;
+	for (; *at >= '0' && *at <= '9'; at++) {
+		int digit = *at - '0';
+
+		number = number > (LONG_MAX - digit) / 10 ? LONG_MAX : number * 10 + digit;
+	}
+	return at == digits ? otherwise : digits > sign ? -number : number;
 }
 
 bool sys_read_link(const char *path, char *target, size_t room)

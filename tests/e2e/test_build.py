@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from functools import partial
 
 from support.harness import ROOT, Case, build, need, need_recording, need_tool, sanitized, timeout
 
@@ -88,7 +89,8 @@ class Build(Case):
         stage = self.scratch / "stage"
         self.assertEqual(
             {str(path.relative_to(stage / "opt/p")) for path in stage.rglob("*") if path.is_file()},
-            {"bin/prof", "include/prof.h", "lib/libprof.a", "share/man/man1/prof.1"},
+            {"bin/prof", "include/prof.h", "lib/libprof.a", "share/man/man1/prof.1"}
+            | {"share/bash-completion/completions/prof"},
         )
         prefix = stage / "opt/p"
         self.assertNotIn("INTERP", self.execute("readelf", "-l", prefix / "bin/prof").stdout)
@@ -103,6 +105,39 @@ class Build(Case):
         need_recording()
         self.execute(prefix / "bin/prof", "-o", "split.data", "--", build("split.c"), 200)
         self.assertIn("sixty", self.execute("./example", "split.data").stdout)
+
+    @timeout(300)
+    def test_make_needs_no_cache_and_its_stand_ins_change_no_output(self):
+        need(not sanitized(), "builds its own binaries, so the plain run covers it")
+        need_tool("musl-gcc", "cc")
+        self.make("CFLAGS=-O0", XDG_CACHE_HOME=f"{self.scratch}/empty")
+        self.assertFalse((self.scratch / "empty").exists())
+        self.make("CFLAGS=-O0", "CC=cc", "STATIC=", f"BUILD={self.scratch}/plain")
+        recording = ROOT / "tests" / "fixtures" / "format-1.data"
+        exports = [["export", "-f", form, "-o", "out"] for form in ("svg", "pprof")]
+
+        def outputs(run):
+            for command in (["report"], ["report", "--json"], ["script"], ["info"], *exports):
+                yield run(*command, recording).stdout
+                if command in exports:
+                    yield (self.scratch / "out").read_bytes()
+
+        expected = list(outputs(partial(self.execute, "plain/prof")))
+        self.assertEqual(list(outputs(partial(self.execute, "build/prof"))), expected)
+        self.assertEqual(list(outputs(self.prof)), expected)
+
+    def test_the_sources_use_only_conversions_that_the_small_printf_has(self):
+        tokens = re.compile(r"""/\*.*?\*/|'(?:\\.|[^'])+'|"((?:\\.|[^"\\])*)\"""", re.S)
+        conversion = re.compile(r"%%|%[-+#0-9.*]*(?:ll|l|z)?[a-zA-Z]")
+        used = {
+            (found, path.name)
+            for path in [*ROOT.glob("*.c"), *ROOT.glob("src/**/*.[ch]")]
+            if "demangle" not in path.name  # whose rules are a language of their own
+            for text in tokens.findall(path.read_text())
+            for found in conversion.findall(text)
+        }
+        self.assertIn(("%s", "prof.c"), used)
+        self.assertEqual({use for use in used if use[0][-1] not in "%duxoscf"}, set())
 
     def test_the_size_check_refuses_a_dynamic_or_a_large_binary(self):
         need_tool("musl-gcc", "strip", "readelf")
@@ -121,9 +156,10 @@ class Build(Case):
         page = (ROOT / "docs" / "prof.1").read_text().replace("\\-", "-")
         page = re.sub(r"\\f.", "", page)
         helps = [self.prof("--help").stdout]
-        helps += [
-            self.prof(name, "--help").stdout for name in ("record", "report", "script", "info")
-        ]
+        listed = helps[0].split("\nCommands", 1)[1].split("\n\n", 1)[0]
+        commands = re.findall(r"^  (\w+) ", listed, re.M)
+        self.assertLessEqual({"record", "report", "check"}, set(commands))
+        helps += [self.prof(name, "--help").stdout for name in commands]
         options = set(re.findall(r"(?<![\w-])(--[a-z][a-z-]+|-[a-zA-Z])\b", "".join(helps)))
         self.assertIn("-F", options)
         missing = {name for name in options if not re.search(rf"(?<![\w-]){name}(?![\w-])", page)}
