@@ -29,10 +29,8 @@ enum stack_mode {
 
 /* What the user asked for. Zero means the default. */
 struct capture_options {
-	struct event events[PROF_MAX_EVENTS];
 	uint32_t event_count;
 	uint64_t frequency, period;
-	struct cpus cpus;
 	enum stack_mode stacks;
 	uint32_t stack_size;
 	bool slow_cpu;	     /* the default rate was lowered for it */
@@ -41,6 +39,10 @@ struct capture_options {
 	bool off_cpu;	      /* one of the events is that of waits.. */
 	uint32_t wait_event;  /* ..namely this */
 	uint32_t wait_stacks; /* a second on each CPU, at most */
+
+	/* The large ones last, where they lengthen no offset. */
+	struct cpus cpus;
+	struct event events[PROF_MAX_EVENTS];
 };
 
 #define WHOLE_MACHINE (-1)
@@ -77,8 +79,6 @@ struct capture {
 	const struct notes *notes;
 	unsigned features;
 	const struct platform *platform;
-	struct abi_attr attrs[PROF_MAX_EVENTS];
-	struct abi_attr stack_attr; /* samples the switches */
 	VEC(struct station) stations;
 	struct table descriptors;
 	VEC(struct pollfd) polled; /* the rings of samples and stacks, then the task rings */
@@ -87,6 +87,10 @@ struct capture {
 	bool all_cpus, machine_wide, noted_hotplug;
 	uint64_t tasks_woke_at, cpus_checked_at;
 	uint64_t clock_offset, calibrated_at; /* the perf clock less CLOCK_MONOTONIC */
+
+	/* The large ones last, where they lengthen no offset. */
+	struct abi_attr stack_attr; /* samples the switches */
+	struct abi_attr attrs[PROF_MAX_EVENTS];
 };
 
 /* Probes the kernel, chooses rates and sizes, and maps the rings. Nothing is sampled yet. */

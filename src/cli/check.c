@@ -180,7 +180,6 @@ static bool check_recording(struct checkup *checkup, unsigned features)
 		      !features_explain_missing(features | ~(unsigned)FEATURE_USER_STACK, said));
 	print_finding(checkup, "recent kernel",
 		      !features_explain_missing(features | FEATURE_USER_STACK, said));
-	print_finding(checkup, "waits", features_allow_waits(features, said));
 	print_finding(checkup, "hardware events", try_event(checkup, "cycles", self));
 	print_finding(checkup, "tracepoints", try_event(checkup, "sched:sched_switch", self));
 	print_finding(checkup, "sample rate", has_full_rate(said));

@@ -60,14 +60,25 @@ static bool add_threads(void *settings, const char *value, struct error *error)
 	       fail_memory(error);
 }
 
+static bool add_narrowing(struct narrow_lists *lists, const char *value, const char *option,
+			  struct error *error)
+{
+	char item[2];
+
+	for (const char *list = value; take_item(&list, item, sizeof(item));)
+		if (!item[0])
+			return bad_value(error, option, value, "a list without empty items");
+	return vec_add(lists, value) || fail_memory(error);
+}
+
 static bool add_comms(void *settings, const char *value, struct error *error)
 {
-	return narrow_add(&recorder_of(settings)->narrow.comms, value, "--comm", error);
+	return add_narrowing(&recorder_of(settings)->narrow.comms, value, "--comm", error);
 }
 
 static bool add_cgroups(void *settings, const char *value, struct error *error)
 {
-	return narrow_add(&recorder_of(settings)->narrow.cgroups, value, "--cgroup", error);
+	return add_narrowing(&recorder_of(settings)->narrow.cgroups, value, "--cgroup", error);
 }
 
 static bool set_off_cpu(void *settings, const char *value, struct error *error)

@@ -6,10 +6,10 @@
 #include "command.h"
 
 struct record_settings {
-	struct recorder_options recorder;
 	VEC(const char *) process_lists, thread_lists;
 	bool quiet, armor;
 	struct bytes options_text, target_text;
+	struct recorder_options recorder;
 };
 
 extern const struct option_spec target_options[], sampling_options[], file_options[];

@@ -5,46 +5,49 @@
 #include <stdio.h>
 #include <zlib.h>
 
+#define COLUMN_LIST(...) ((const struct column_schema[]){ __VA_ARGS__ })
+#define COLUMNS(...) COUNT_OF(COLUMN_LIST(__VA_ARGS__)), COLUMN_LIST(__VA_ARGS__)
+
+/* clang-format off */
+static const struct table_schema schemas[SCHEMA_TABLES] = {
+	[STRINGS] = { "string", COLUMNS({ "text", CODING_TEXT }) },
+	[MODULES] = { "module", COLUMNS(
+		{ "kind", CODING_UINT }, { "path", CODING_REF }, { "build_id", CODING_REF },
+		{ "identity", CODING_REF }) },
+	[SYMBOLS] = { "symbol", COLUMNS(
+		{ "module", CODING_UINT }, { "name", CODING_REF }, { "start", CODING_INT }) },
+	[FRAMES] = { "frame", COLUMNS(
+		{ "symbol", CODING_REF }, { "module", CODING_UINT },
+		{ "address", CODING_INT }, { "flags", CODING_UINT }) },
+	[STACKS] = { "stack", COLUMNS({ "frame", CODING_REF }, { "caller", CODING_REF }) },
+	[PROCESSES] = { "process", COLUMNS(
+		{ "pid", CODING_DELTA }, { "parent", CODING_DELTA },
+		{ "namespace_pid", CODING_DELTA }, { "executable", CODING_REF },
+		{ "cgroup", CODING_REF }, { "arguments", CODING_REF }) },
+	[THREADS] = { "thread", COLUMNS(
+		{ "process", CODING_REF }, { "tid", CODING_DELTA }, { "comm", CODING_REF }) },
+	[SAMPLES] = { "sample", COLUMNS(
+		{ "cpu", CODING_UINT }, { "event", CODING_UINT }, { "time", CODING_INT },
+		{ "thread", CODING_REF }, { "stack", CODING_REF },
+		{ "weight", CODING_INT }, { "stop", CODING_UINT },
+		{ "data", CODING_REF }, { "data_address", CODING_DELTA },
+		{ "wait", CODING_UINT }) },
+	[TASKS] = { "task", COLUMNS(
+		{ "time", CODING_DELTA }, { "kind", CODING_UINT }, { "flags", CODING_UINT },
+		{ "pid", CODING_DELTA }, { "tid", CODING_DELTA }, { "name", CODING_REF },
+		{ "parent_pid", CODING_DELTA }, { "parent_tid", CODING_DELTA },
+		{ "start", CODING_DELTA }, { "size", CODING_UINT }, { "offset", CODING_UINT },
+		{ "process", CODING_REF }) },
+	[LOSSES] = { "loss", COLUMNS(
+		{ "time", CODING_DELTA }, { "kind", CODING_UINT }, { "cpu", CODING_UINT },
+		{ "event", CODING_UINT }, { "count", CODING_UINT }, { "duration", CODING_UINT }) },
+	[NOTES] = { "note", COLUMNS({ "cause", CODING_REF }, { "remedy", CODING_REF }) },
+};
+/* clang-format on */
+
 const struct table_schema *schema_of(enum schema_table table)
 {
-	/* clang-format off */
-	static const struct table_schema tables[SCHEMA_TABLES] = {
-		[STRINGS] = { "string", 1, { { "text", CODING_TEXT } } },
-		[MODULES] = { "module", 4, {
-			{ "kind", CODING_UINT }, { "path", CODING_REF }, { "build_id", CODING_REF },
-			{ "identity", CODING_REF } } },
-		[SYMBOLS] = { "symbol", 3, {
-			{ "module", CODING_UINT }, { "name", CODING_REF }, { "start", CODING_INT } } },
-		[FRAMES] = { "frame", 4, {
-			{ "symbol", CODING_REF }, { "module", CODING_UINT },
-			{ "address", CODING_INT }, { "flags", CODING_UINT } } },
-		[STACKS] = { "stack", 2, { { "frame", CODING_REF }, { "caller", CODING_REF } } },
-		[PROCESSES] = { "process", 6, {
-			{ "pid", CODING_DELTA }, { "parent", CODING_DELTA },
-			{ "namespace_pid", CODING_DELTA }, { "executable", CODING_REF },
-			{ "cgroup", CODING_REF }, { "arguments", CODING_REF } } },
-		[THREADS] = { "thread", 3, {
-			{ "process", CODING_REF }, { "tid", CODING_DELTA }, { "comm", CODING_REF } } },
-		[SAMPLES] = { "sample", 10, {
-			{ "cpu", CODING_UINT }, { "event", CODING_UINT }, { "time", CODING_INT },
-			{ "thread", CODING_REF }, { "stack", CODING_REF },
-			{ "weight", CODING_INT }, { "stop", CODING_UINT },
-			{ "data", CODING_REF }, { "data_address", CODING_DELTA },
-			{ "wait", CODING_UINT } } },
-		[TASKS] = { "task", 12, {
-			{ "time", CODING_DELTA }, { "kind", CODING_UINT }, { "flags", CODING_UINT },
-			{ "pid", CODING_DELTA }, { "tid", CODING_DELTA }, { "name", CODING_REF },
-			{ "parent_pid", CODING_DELTA }, { "parent_tid", CODING_DELTA },
-			{ "start", CODING_DELTA }, { "size", CODING_UINT }, { "offset", CODING_UINT },
-			{ "process", CODING_REF } } },
-		[LOSSES] = { "loss", 6, {
-			{ "time", CODING_DELTA }, { "kind", CODING_UINT }, { "cpu", CODING_UINT },
-			{ "event", CODING_UINT }, { "count", CODING_UINT }, { "duration", CODING_UINT } } },
-		[NOTES] = { "note", 2, { { "cause", CODING_REF }, { "remedy", CODING_REF } } },
-	};
-	/* clang-format on */
-
-	return &tables[table];
+	return &schemas[table];
 }
 
 void schema_describe(struct bytes *text)

@@ -53,13 +53,15 @@ enum coding {
 	CODING_TEXT,
 };
 
+struct column_schema {
+	char name[14];
+	uint8_t coding; /* enum coding */
+};
+
 struct table_schema {
-	const char *name;
-	size_t column_count;
-	struct column_schema {
-		const char *name;
-		enum coding coding;
-	} columns[SCHEMA_MAX_COLUMNS];
+	char name[8];
+	unsigned column_count;
+	const struct column_schema *columns;
 };
 
 const struct table_schema *schema_of(enum schema_table table);

@@ -1,5 +1,8 @@
 #include "gaps.h"
 
+#define STARVED_REMEDY \
+	"enlarge the rings with -m; if real-time tasks starve prof, outrank them with -r PRIORITY"
+
 /* Each task's own clock starts afresh, so one that ends within a period is never sampled. */
 static void note_unsampled(struct recorder *recorder, uint32_t index, uint64_t counted)
 {
@@ -43,8 +46,7 @@ static void note_jit_gaps(struct recorder *recorder)
 static void note_wait_gaps(struct recorder *recorder)
 {
 	if (recorder->waits.blind)
-		notes_add(&recorder->notes,
-			  "enlarge the rings with -m, or outrank other tasks with -r",
+		notes_add(&recorder->notes, STARVED_REMEDY,
 			  "switches were lost, so %" PRIu64 " ms of the recording have no waits",
 			  recorder->waits.blind / MILLISECOND + 1);
 	/* The flag can't be probed for, but a kernel that has this later feature has it. */
@@ -90,12 +92,10 @@ void note_gaps(struct recorder *recorder, const struct event_totals *totals)
 			  " times, so busy moments have too few samples",
 			  throttles);
 	if (recorder->journal.lost_tasks)
-		notes_add(
-			&recorder->notes,
-			"enlarge the rings with -m; if real-time tasks starve prof, outrank them with -r PRIORITY",
-			"%" PRIu64
-			" task records were lost: processes that ended meanwhile may lack names",
-			recorder->journal.lost_tasks);
+		notes_add(&recorder->notes, STARVED_REMEDY,
+			  "%" PRIu64
+			  " task records were lost: processes that ended meanwhile may lack names",
+			  recorder->journal.lost_tasks);
 	note_jit_gaps(recorder);
 	note_wait_gaps(recorder);
 }
@@ -108,11 +108,7 @@ void note_no_match(struct recorder *recorder, bool at_end)
 	recorder->told_of_no_match = true;
 	if (recorder->matched || !narrow_is_on(&recorder->options->narrow))
 		return;
-	fail(&note, "no task has matched %s%s",
-	     !recorder->options->narrow.cgroups.count ? "--comm"
-	     : !recorder->options->narrow.comms.count ? "--cgroup"
-						      : "both --comm and --cgroup",
-	     at_end ? "" : " yet");
+	fail(&note, "no task has matched --comm or --cgroup%s", at_end ? "" : " yet");
 	if (at_end)
 		journal_note(&recorder->journal, &note);
 	narrow_advise(&recorder->options->narrow, &recorder->tasks, &note);

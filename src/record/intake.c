@@ -1,10 +1,9 @@
 #include "intake.h"
 
 #include "../base/sys.h"
-#include "sleepers.h"
 
 #define CGROUP_CHECK_GAP (100 * MILLISECOND)
-#define SURVEY_SLICE (2 * MILLISECOND)
+#define SURVEY_SLICE (MILLISECOND / 2)
 
 static void on_arrival(void *context, struct task_record *record)
 {
@@ -272,6 +271,8 @@ static void on_switch(void *context, const struct sample *sample, enum switch_ki
 	}
 	bool with_stack = !is_left_out(recorder, thread) && kind == SWITCH_OUT_SAMPLED;
 
+	if (kind == SWITCH_OUT)
+		recorder->stacks_were_scarce = true;
 	if (with_stack)
 		find_frames(recorder, sample, thread);
 	waits_begin(&recorder->waits, thread, sample, with_stack ? &recorder->trace : NULL);
@@ -298,7 +299,6 @@ static void look_at(struct recorder *recorder, struct thread *thread)
 		       (!options->attach.missed &&
 			attach_is_sampled(&options->attach, thread->process->pid, thread->tid));
 	struct proc_status status;
-	struct sleeper sleeper;
 
 	if (thread->tid <= 0 || thread->exited_at ||
 	    thread->process->pid == recorder->unwinder.own_pid ||
@@ -307,8 +307,8 @@ static void look_at(struct recorder *recorder, struct thread *thread)
 		return;
 	if (!status.runnable) {
 		recorder->trace.depth = 0;
-		if (sleeper_read(&sleeper, thread->tid, &recorder->capture))
-			find_frames(recorder, &sleeper.sample, thread);
+		if (sleeper_read(&recorder->sleeper, thread->tid, &recorder->capture))
+			find_frames(recorder, &recorder->sleeper.sample, thread);
 		sleeper_complete(thread, &recorder->journal, &recorder->trace,
 				 recorder->unwinder.with_stacks);
 	}
@@ -320,13 +320,15 @@ bool intake_survey(struct recorder *recorder)
 {
 	const struct table *threads = &recorder->tasks.threads;
 
-	for (uint64_t start = sys_now(); recorder->surveyed < threads->count;) {
+	/* From the last, which is the one that moves when another is removed. */
+	if (!recorder->unsurveyed || recorder->unsurveyed > threads->count)
+		recorder->unsurveyed = (uint32_t)threads->count;
+	for (uint64_t start = sys_now(); recorder->unsurveyed;) {
 		if (sys_now() - start >= SURVEY_SLICE)
 			return true;
 		look_at(recorder,
-			((struct task_slot *)table_entry(threads, ++recorder->surveyed))->task);
+			((struct task_slot *)table_entry(threads, recorder->unsurveyed--))->task);
 	}
-	recorder->surveyed = 0;
 	recorder->waits.knows_all = true;
 	return false;
 }

@@ -29,9 +29,6 @@ struct recent_stack {
 };
 
 struct journal {
-	struct recent_stack recent[RECENT_STACKS]; /* by tid */
-	struct writer writer;
-	struct namer namer;
 	struct texts names;
 	bool in_pid_namespace;
 	VEC(uint32_t) anonymous; /* the open block's samples of pid 0 */
@@ -51,6 +48,11 @@ struct journal {
 		uint64_t dropped; /* and not yet in a row */
 	} events[PROF_MAX_EVENTS];
 	uint64_t lost_tasks, dropped_tasks;
+
+	/* The large ones last, where they lengthen no offset. */
+	struct namer namer;
+	struct writer writer;
+	struct recent_stack recent[RECENT_STACKS]; /* by tid */
 };
 
 void journal_init(struct journal *journal, struct output *output, struct kernel *kernel);

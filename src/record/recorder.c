@@ -9,6 +9,8 @@
 
 /* Short-lived processes and their files should still exist when their samples are unwound. */
 #define ROUND_GAP (100 * MILLISECOND)
+/* While only some waits get a stack: many small rations are a fairer sample than a few large. */
+#define HURRIED_ROUND_GAP (7 * MILLISECOND)
 #define BLOCK_GAP (900 * MILLISECOND)
 #define MOST_OPEN_MODULES 512
 #define RESERVED_DESCRIPTORS 32
@@ -196,10 +198,13 @@ static bool follow_up(struct recorder *recorder, bool round_due)
 	if (!recorder->told_of_no_match && !options->command &&
 	    sys_now() - recorder->started_at > SECOND)
 		note_no_match(recorder, false);
-	if (!options->capture.off_cpu || (waits->knows_all && !round_due))
+	if (!options->capture.off_cpu || (waits->knows_all && !round_due && !recorder->hurried))
 		return false;
-	if (round_due)
+	if (round_due) {
 		waits_flush(waits);
+		recorder->hurried = recorder->stacks_were_scarce;
+		recorder->stacks_were_scarce = false;
+	}
 	return intake_survey(recorder) && !waits->knows_all;
 }
 
@@ -219,7 +224,8 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 	if (round_due)
 		recorder->round_at = now;
 	/* The scan and the attach compare /proc with the stream, which must stay close behind. */
-	if (filling || round_due || !recorder->timeout || order_is_crowded(&recorder->order))
+	if (filling || round_due || recorder->hurried || !recorder->timeout ||
+	    order_is_crowded(&recorder->order))
 		order_round(&recorder->order);
 	else
 		order_drain(&recorder->order);
@@ -238,6 +244,8 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 	    !naming && !output.full)
 		seal_block(recorder, now);
 
+	if (recorder->hurried)
+		timeout = LESSER(timeout, HURRIED_ROUND_GAP);
 	deadline = LESSER(deadline, recorder->round_at + ROUND_GAP);
 	now = sys_now();
 	recorder->timeout = deadline > now ? LESSER(timeout, deadline - now) : 0;
@@ -253,7 +261,7 @@ void recorder_stop(struct recorder *recorder)
 		while (scan_step(&recorder->scan))
 			continue;
 		waits_stop(&recorder->waits, recorder->ended_at + recorder->capture.clock_offset);
-		recorder->surveyed = 0;
+		recorder->unsurveyed = 0;
 		while (intake_survey(recorder))
 			continue;
 		waits_finish(&recorder->waits);

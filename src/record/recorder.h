@@ -14,41 +14,31 @@
 #include "../capture/execs.h"
 #include "../modules/symfs.h"
 #include "../tasks/scan.h"
+#include "sleepers.h"
 #include "waits.h"
 
 struct recorder_options {
-	struct capture_options capture;
 	bool whole_machine, with_arguments;
-	struct attach attach; /* may be empty */
-	struct narrow narrow; /* likewise */
+	struct narrow narrow; /* may be empty */
 	char **command;	      /* or NULL */
 	const char *output_path;
 	uint64_t duration; /* or 0 */
 	unsigned realtime_priority;
-	struct symfs symfs;
 	size_t epoch_rows; /* after so many the tables start afresh; 0 for the default */
 	const char *options_text, *target_text; /* for the head */
+
+	/* The large ones last, where they lengthen no offset. */
+	struct attach attach; /* may be empty */
+	struct symfs symfs;
+	struct capture_options capture;
 };
 
 struct recorder {
 	struct recorder_options *options;
 	struct notes user_notes, notes; /* the second also puts them into the file */
-	struct child child;
-	struct output output;
-	struct capture capture;
-	struct order order;
-	struct modules modules;
-	struct kernel kernel;
-	struct jits jits;
-	struct data_space data;
-	struct tasks tasks;
-	struct table renamings;
-	struct scan scan;
-	struct unwinder unwinder;
-	struct trace trace;
-	struct journal journal;
-	struct waits waits;
-	uint32_t surveyed;		/* threads, in the present pass of intake_survey() */
+	uint32_t unsurveyed;		/* threads, in the present pass of intake_survey() */
+	bool stacks_were_scarce;	/* a wait began without one, since the last ROUND_GAP */
+	bool hurried;			/* so rounds come more often */
 	bool matched, told_of_no_match; /* by the narrowing */
 
 	/* By CLOCK_MONOTONIC. */
@@ -56,6 +46,24 @@ struct recorder {
 	uint64_t timeout; /* of the next wait */
 	bool timed_out;
 	size_t descriptor_limit;
+
+	/* The large ones last, where they lengthen no offset. */
+	struct order order;
+	struct tasks tasks;
+	struct table renamings;
+	struct scan scan;
+	struct child child;
+	struct output output;
+	struct modules modules;
+	struct jits jits;
+	struct data_space data;
+	struct unwinder unwinder;
+	struct kernel kernel;
+	struct capture capture;
+	struct journal journal;
+	struct trace trace;
+	struct waits waits;
+	struct sleeper sleeper;
 };
 
 /* Prepares all, and forks the command. Whatever the result, recorder_close() must follow. */

@@ -2,6 +2,8 @@
 
 #define SHORT_WAIT (250 * MICROSECOND) /* shorter ones are summed */
 #define PORTION_LIFE (4 * SECOND)
+/* The stream is a millisecond behind, and a younger wait is most likely over. */
+#define LASTING_WAIT (1200 * MICROSECOND)
 /* After the end, /proc may show a later wait of a thread that switches often. */
 #define STEADY_WAIT (100 * MILLISECOND)
 
@@ -287,10 +289,11 @@ bool waits_lacks_stack(struct waits *waits, struct thread *thread, bool watched)
 {
 	struct waiter *waiter = waiter_of(waits, thread);
 
-	return waiter && (watched || waiter->heard) && waiter->state != RUNNING && !waiter->stack &&
-	       !waiter->flags && !waiter->found_at &&
-	       (!waits->stopped || waiter->state == UNHEARD ||
-		waits->order->time - waiter->since > STEADY_WAIT);
+	if (!waiter || !(watched || waiter->heard) || waiter->state == RUNNING || waiter->stack ||
+	    waiter->flags || waiter->found_at)
+		return false;
+	return waiter->state == UNHEARD || capture_now(waits->order->capture) - waiter->since >
+						   (waits->stopped ? STEADY_WAIT : LASTING_WAIT);
 }
 
 void waits_found(struct thread *thread, const struct trace *trace, uint64_t time)

@@ -1,16 +1,8 @@
 #include "narrow.h"
 
 #define KERNEL_COMM_LENGTH 15
+#define CGROUP_MOUNT "/sys/fs/cgroup"
 #define MOST_ADVICE 300
-
-bool narrow_add(struct narrow_lists *lists, const char *list, const char *option,
-		struct error *error)
-{
-	if (*list && *list != ',' && !ends_with(list, ",") && !strstr(list, ",,"))
-		return vec_add(lists, list) || fail_memory(error);
-	fail(error, "bad value '%s' for %s", list, option);
-	return advise(error, "give a list without empty items");
-}
 
 void narrow_free(struct narrow *narrow)
 {
@@ -30,6 +22,10 @@ static bool is_comm(const char *item, size_t size, const char *comm)
 /* The item's slashes at either end are optional. */
 static bool is_within(const char *item, size_t size, const char *cgroup)
 {
+	size_t mount = starts_with(item, CGROUP_MOUNT) ? strlen(CGROUP_MOUNT) : 0;
+
+	item += mount;
+	size -= mount;
 	if (*item != '/')
 		cgroup += *cgroup == '/';
 	while (size && item[size - 1] == '/')

@@ -5,16 +5,14 @@
 #include "tasks.h"
 
 struct narrow {
-	/* Lists with commas, as given. A thread must match an item of each kind that has any. */
+	/* Lists with commas, and no empty item. A thread must match an item of each kind that has
+	 * any. */
 	struct narrow_lists {
 		const char **at;
 		size_t count, room;
 	} comms, cgroups;
 };
 
-/* Keeps the pointer. */
-bool narrow_add(struct narrow_lists *lists, const char *list, const char *option,
-		struct error *error);
 void narrow_free(struct narrow *narrow);
 bool narrow_admits(const struct narrow *narrow, const struct thread *thread);
 /* Gives a remedy that lists the names or cgroups that there are. */

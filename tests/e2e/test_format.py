@@ -80,6 +80,15 @@ class Format(Case):
         events = ["-e", "cpu-clock,page-faults,task-clock", "-F", 2000]
         self.assert_readers_agree(self.record(*events, "--", tasks, "run-briefly", 30, tasks).path)
 
+    def test_readers_agree_on_waits(self):
+        recording = self.record("--off-cpu", "--", build("waiting.c"), "mixed", 300)
+        ours = json_lines(recording.read("script", "--json", "--event", "off-cpu"))
+        theirs = [sample for sample in recording.contents.samples if "wait" in sample]
+        self.assertGreater(len(theirs), 5)
+        for seen, expected in zip(map(as_stored, ours), theirs, strict=True):
+            for key in expected.keys() - {"wait"}:
+                self.assertEqual(seen[key], expected[key], key)
+
     def test_readers_agree_on_odd_names_and_code_without_names(self):
         stripped = build("tasks.c", "-ldl", "-s")
         recording = self.record("--", stripped, "take-names", b'a\n"\\', b"\xff\xe2\x82", "\u00e9")

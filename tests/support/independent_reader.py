@@ -14,14 +14,14 @@ MASK = 2**64 - 1
 # Each table's name, and its columns in the order of their tags.
 TABLES = {
     1: "string text:text",
-    2: "module kind:uint path:ref build_id:ref",
+    2: "module kind:uint path:ref build_id:ref identity:ref",
     3: "symbol module:uint name:ref start:int",
     4: "frame symbol:ref module:uint address:int flags:uint",
     5: "stack frame:ref caller:ref",
     6: "process pid:delta parent:delta namespace_pid:delta executable:ref cgroup:ref arguments:ref",
     7: "thread process:ref tid:delta comm:ref",
     8: "sample cpu:uint event:uint time:int thread:ref stack:ref weight:int"
-    " stop:uint data:ref data_address:delta",
+    " stop:uint data:ref data_address:delta wait:uint",
     9: "task time:delta kind:uint flags:uint pid:delta tid:delta name:ref parent_pid:delta"
     " parent_tid:delta start:delta size:uint offset:uint process:ref",
     10: "loss time:delta kind:uint cpu:uint event:uint count:uint duration:uint",
@@ -29,6 +29,7 @@ TABLES = {
 }
 STRING, MODULE, SYMBOL, FRAME_TABLE, STACK, PROCESS, THREAD, SAMPLE, TASK, LOSS, NOTE = TABLES
 TASK_KINDS = ["comm", "map", "fork", "exit", "process"]
+WAIT_FLAGS = {1: "preempted", 2: "open", 4: "summed"}
 LOSS_KINDS = ["ring", "dropped", "tasks", "throttled"]
 
 
@@ -209,6 +210,8 @@ class Contents:
             thread_on[cpu] = row["thread"] or thread_on.get(cpu, 0)
             thread = self.get(THREAD, thread_on[cpu])
             data = {"data": self.data(row["data"], row["data_address"])} if row["data"] else {}
+            if event["name"] == "off-cpu":
+                data["wait"] = {name for bit, name in WAIT_FLAGS.items() if row["wait"] & bit}
             yield data | {
                 "time": time * self.tick(),
                 "cpu": cpu,
