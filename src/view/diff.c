@@ -37,6 +37,12 @@ static void diff_cut_address(char *name)
 	memcpy(end, "+?", sizeof("+?"));
 }
 
+/* Out of line, since each such conversion takes a dozen instructions. */
+__attribute__((noinline)) static double diff_ratio(uint64_t part, uint64_t whole)
+{
+	return (double)part / (double)whole;
+}
+
 static void diff_count(struct diff_sum *sum, double samples, double period)
 {
 	sum->weight += samples * period;
@@ -78,9 +84,10 @@ static bool diff_add_sample(struct diff *diff, const struct prof_record *sample)
 		return false;
 
 	struct diff_sum *sum = &row->sums[diff->side];
+	double period = diff_ratio(sample->period, 1);
 
-	diff_count(sum, 1, (double)sample->period);
-	diff_count(&event->all.sums[diff->side], 1, (double)sample->period);
+	diff_count(sum, 1, period);
+	diff_count(&event->all.sums[diff->side], 1, period);
 	if (sum->module && sum->module != module)
 		module = texts_intern(&diff->texts, "[several]");
 	return (sum->module = module);
@@ -93,16 +100,16 @@ bool diff_add(struct diff *diff, const struct prof_info *info, const struct prof
 	for (size_t i = 0; record->kind == PROF_END && i < info->event_count; i++) {
 		const struct prof_event *recorded = &info->events[i];
 		struct diff_event *event = diff_event_of(diff, recorded);
-		double part = 1, period = (double)recorded->period;
+		double part = 1, lost = diff_ratio(recorded->lost, 1);
+		double period = recorded->samples ? diff_ratio(recorded->weight, recorded->samples)
+						  : diff_ratio(recorded->period, 1);
 
 		if (!event)
 			return false;
 		if (recorded->running_time && recorded->running_time < recorded->enabled_time)
-			part = (double)recorded->running_time / (double)recorded->enabled_time;
-		if (recorded->samples)
-			period = (double)recorded->weight / (double)recorded->samples;
-		diff_count(&event->lost.sums[diff->side], (double)recorded->lost, period);
-		diff_count(&event->all.sums[diff->side], (double)recorded->lost, period);
+			part = diff_ratio(recorded->running_time, recorded->enabled_time);
+		diff_count(&event->lost.sums[diff->side], lost, period);
+		diff_count(&event->all.sums[diff->side], lost, period);
 		if (period > event->grain && !measures_waits(recorded))
 			event->grain = period;
 		if (diff->wall && i)
@@ -110,7 +117,7 @@ bool diff_add(struct diff *diff, const struct prof_info *info, const struct prof
 		event->timed = strcmp(recorded->unit, "nanoseconds") == 0;
 		event->runs[diff->side] += part;
 		event->seconds[diff->side] +=
-			part * (double)GREATER(info->end_time - info->start_time, 1) / 1e9;
+			part * diff_ratio(GREATER(info->end_time - info->start_time, 1), SECOND);
 	}
 	return true;
 }

@@ -61,7 +61,7 @@ void diff_print(FILE *out, const struct diff *diff, const struct diff_event *eve
 {
 	const struct diff_table table = { out, diff, event, json };
 	const char *unit = event->timed ? "ms" : "n";
-	bool all = row_limit || json;
+	double least = row_limit || json ? 0 : DIFF_LEAST_SHARE;
 
 	if (!json) {
 		fputs("# ", out);
@@ -71,9 +71,9 @@ void diff_print(FILE *out, const struct diff *diff, const struct diff_event *eve
 	}
 	table_each(struct diff_row, row, &diff->rows) {
 		if (row->key.event != event->name ||
-		    (!all && row->verdict == DIFF_NOISE &&
-		     row->sums[0].weight < DIFF_LEAST_SHARE * event->all.sums[0].weight &&
-		     row->sums[1].weight < DIFF_LEAST_SHARE * event->all.sums[1].weight))
+		    (row->verdict == DIFF_NOISE &&
+		     row->sums[0].weight < least * event->all.sums[0].weight &&
+		     row->sums[1].weight < least * event->all.sums[1].weight))
 			continue;
 		diff_print_row(&table, row, texts_get(&diff->texts, row->key.name));
 		if (!--row_limit)
