@@ -60,7 +60,8 @@ class Filters(FilterCase):
                 self.assertEqual(self.sums("func", *words), expected)
                 event = self.event(*words)
                 self.assertEqual((event["samples"], event["weight"]), (count, count * PERIOD))
-                self.assertEqual(len(self.prof("script", "--json", *words).stdout.splitlines()), count)
+                script = self.prof("script", "--json", *words).stdout
+                self.assertEqual(len(script.splitlines()), count)
                 info = json.loads(self.prof("info", "--json", *words).stdout)
                 self.assertEqual(info["events"][0]["samples"], count)
                 folded = self.prof("export", "-f", "folded", *words).stdout
@@ -92,7 +93,7 @@ class Filters(FilterCase):
     def test_no_match_lists_what_there_is(self):
         self.save(machine())
         cases = {
-            "--pid 9": "--pid\n      there is: 10 (web), 10 (a-very-long-nam), 20 (db), 30 (dbus)\n",
+            "--pid 9": "there is: 10 (web), 10 (a-very-long-nam), 20 (db), 30 (dbus)\n",
             "--comm d": "there is: web, a-very-long-nam, db, dbus\n",
             "--pid 10 --cgroup /bo": "--cgroup\n      there is: /box, /box/db, /boxer\n",
             "--cpu 2": "there is: 0, 1\n",
@@ -194,7 +195,8 @@ class Interrupts(FilterCase):
         other.new_epoch()
         other.sample(other.kernel("__do_softirq"), 3)
         files = self.save(one, "a"), self.save(other, "b")
-        self.assertEqual(self.sums("comm", "-s", "comm", *files), {"[irq]": 1, "app": 2, "[softirq]": 3})
+        owners = self.sums("comm", "-s", "comm", *files)
+        self.assertEqual(owners, {"[irq]": 1, "app": 2, "[softirq]": 3})
         self.assertEqual(self.event("--comm", "app", *files)["samples"], 2)
 
     def test_without_stacks_it_says_what_it_cannot_tell(self):

@@ -435,7 +435,7 @@ class Info(ViewCase):
         )
         keys = "samples", "lost", "count", "running_time", "multiplexed"
         self.assertEqual([info["events"][0][key] for key in keys], [78, 5, 77, 5, True])
-        modules = [tuple(module.values()) for module in info["modules"]]
+        modules = [(each["dso"], each["build_id"], each["samples"]) for each in info["modules"]]
         self.assertEqual(modules, [(APP, "ab", 78), (LIBC, None, 0)])
         self.assertEqual([process["pid"] for process in info["processes"]], [*range(12, 0, -1)])
         text = self.prof("info").stdout

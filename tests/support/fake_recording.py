@@ -188,7 +188,9 @@ class Fake:
             self.rows["sample"].append(row)
             self.latest[cpu] = self.time, thread
 
-    def task(self, kind, name, *, flags=0, parent=(0, 0), span=(0, 0, 0), process=0, time=0, tid=101):
+    def task(
+        self, kind, name, *, flags=0, parent=(0, 0), span=(0, 0, 0), process=0, time=0, tid=101
+    ):
         kind = TASK_KINDS.index(kind) if kind in TASK_KINDS else kind
         row = self.tick(time), kind, flags, 100, tid, self.string(name), *parent, *span, process
         self.rows["task"].append(row)
