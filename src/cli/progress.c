@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define HOTTEST_SHOWN 5
+#define MOST_HELD 64
 
 void progress_init(struct progress *progress, bool quiet)
 {
@@ -32,8 +33,16 @@ void progress_note(void *context, const struct error *note)
 {
 	struct progress *progress = context;
 
-	if (progress->quiet || (progress->holding && vec_add(&progress->held, *note)))
+	if (progress->quiet)
 		return;
+	if (progress->holding) {
+		vec_each(held, &progress->held)
+			if (!strcmp(held->cause, note->cause))
+				return;
+		if (progress->held.count == MOST_HELD || !vec_add(&progress->held, *note))
+			progress->unheld++;
+		return;
+	}
 	progress_clear(progress);
 	print_message(note->cause, note->remedy);
 }
@@ -44,6 +53,9 @@ void progress_release(struct progress *progress)
 	vec_each(note, &progress->held)
 		progress_note(progress, note);
 	vec_free(&progress->held);
+	if (progress->unheld && !progress->quiet)
+		fprintf(stderr, "prof: and %u more notes\n", progress->unheld);
+	progress->unheld = 0;
 }
 
 static int print_figures(const struct recorder *recorder, uint64_t elapsed, uint64_t bytes)

@@ -10,10 +10,11 @@ struct progress {
 	int width; /* of the line that is showing */
 	/*
 	 * While armor may be going to the same console, nothing is printed: it would get between
-	 * the lines, and wait for them while the rings fill.
+	 * the lines, and wait for them while the rings fill. Nor while top has the screen.
 	 */
 	bool holding;
 	VEC(struct error) held;
+	unsigned unheld; /* for lack of room */
 };
 
 void progress_init(struct progress *progress, bool quiet);

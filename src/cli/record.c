@@ -1,179 +1,39 @@
 #include "record.h"
 
-#include "../base/sys.h"
-#include "progress.h"
-#include "record_options.h"
+#include "session.h"
 
-#include <unistd.h>
-
-#define PATIENCE_WITH_CHILD (3 * SECOND)
-#define PATIENCE_WITH_OUTPUT 2 /* seconds, after a signal that comes while the file is finished */
-
-static volatile sig_atomic_t stop_signal, stop_came_from_terminal, last_progress;
-static struct output *volatile finishing;
-
-static void watch_output(void)
+static int record(struct session *session)
 {
-	last_progress = output_progress(finishing);
-	alarm(PATIENCE_WITH_OUTPUT);
-}
-
-/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): output.h allows these calls */
-static void on_alarm(int signal)
-{
-	static const char text[] = "prof: the output is stalled, so the recording is cut short\n"
-				   "      what was written can be read\n";
-
-	(void)signal;
-	if (!finishing)
-		return;
-	if (output_progress(finishing) != last_progress) {
-		watch_output();
-		return;
-	}
-	output_restore_terminal(finishing);
-	/* It may be the very terminal that is stalled. */
-	if (poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, 0) > 0)
-		(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
-	_exit(EXIT_FAILED);
-}
-/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
-
-static void on_signal(int signal, siginfo_t *info, void *context)
-{
-	(void)context;
-	if (signal == SIGCHLD)
-		return;
-	if (finishing)
-		watch_output();
-	stop_signal = signal;
-	stop_came_from_terminal = info->si_code == SI_KERNEL;
-}
-
-/* They stay blocked but while the recorder waits, so that none slips in just before the wait. */
-static void catch_signals(sigset_t *blocked_while_waiting)
-{
-	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
-	struct sigaction action = { .sa_sigaction = on_signal,
-				    .sa_flags = SA_SIGINFO | SA_NOCLDSTOP | SA_RESTART };
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigprocmask(SIG_BLOCK, NULL, blocked_while_waiting);
-	for (size_t i = 0; i < COUNT_OF(caught); i++) {
-		struct sigaction before;
-
-		/* As under nohup. A shell ignores SIGINT for its background jobs, yet it stops
-		 * prof. */
-		if (caught[i] == SIGHUP && !sigaction(SIGHUP, NULL, &before) &&
-		    before.sa_handler == SIG_IGN)
-			continue;
-		sigaction(caught[i], &action, NULL);
-		sigaddset(&signals, caught[i]);
-		sigdelset(blocked_while_waiting, caught[i]);
-	}
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-}
-
-/* A command that outlives the recording gets the signal that stopped prof, or else SIGTERM. */
-static void signal_command(struct child *child)
-{
-	if (!child_has_ended(child, 0) && !stop_came_from_terminal)
-		kill(child->pid, stop_signal ? stop_signal : SIGTERM);
-}
-
-static bool finish_file(struct recorder *recorder, const sigset_t *blocked, struct error *error)
-{
-	signal(SIGALRM, on_alarm);
-	finishing = &recorder->output;
-	sigprocmask(SIG_SETMASK, blocked, NULL);
-	bool finished = recorder_finish(recorder, error);
-
-	finishing = NULL;
-	alarm(0);
-	return finished;
-}
-
-static int await_command(struct recorder *recorder, struct progress *progress)
-{
-	struct child *child = &recorder->child;
-	struct error note;
-
-	if (child_has_ended(child, PATIENCE_WITH_CHILD))
-		return recorder->timed_out && child->status == 128 + SIGTERM ? EXIT_DONE
-									     : child->status;
-	fail(&note, "%s is still running", child->name);
-	advise(&note, "to end it: kill -KILL %d", (int)child->pid);
-	progress_note(progress, &note);
-	return EXIT_DONE;
-}
-
-static int record(struct recorder *recorder, struct record_settings *settings,
-		  struct progress *progress)
-{
-	struct notes notes = { progress_note, progress };
+	struct recorder *recorder = &session->recorder;
+	struct progress *progress = &session->progress;
 	struct error error;
-	sigset_t blocked;
+	int status;
 
-	if (!recorder_open(recorder, &settings->recorder, &notes, &error))
-		return print_error(&error, EXIT_FAILED);
-	recorder->output.armored = settings->armor;
-	progress->holding = settings->armor && !recorder->output.is_regular;
-	catch_signals(&blocked);
-	if (!recorder_start(recorder, &error)) {
-		progress_release(progress);
-		return print_error(&error,
-				   recorder->child.ended ? recorder->child.status : EXIT_FAILED);
-	}
-	while (!stop_signal && recorder_step(recorder, &blocked))
+	progress_init(progress, session->settings.quiet);
+	if (!session_open(session, &error))
+		return session_fail(session, &error);
+	recorder->output.armored = session->settings.armor;
+	progress->holding = session->settings.armor && !recorder->output.is_regular;
+	if (!recorder_start(recorder, &error))
+		return session_fail(session, &error);
+	while (session_step(session))
 		progress_show(progress, recorder);
 	progress_clear(progress);
-
-	recorder_stop(recorder);
-	if (settings->recorder.command)
-		signal_command(&recorder->child);
-	bool finished = finish_file(recorder, &blocked, &error);
-
-	progress_release(progress);
-	int status = settings->recorder.command ? await_command(recorder, progress) : EXIT_DONE;
-
-	if (!finished)
-		return print_error(&error, EXIT_FAILED);
-	progress_summary(progress, recorder);
+	if (session_finish(session, &status))
+		progress_summary(progress, recorder);
 	return status;
-}
-
-/* Otherwise the file could get the number of stderr, and notes would be written into it. */
-static void fill_standard_descriptors(void)
-{
-	for (int fd = 0; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0)
-			sys_open("/", O_RDONLY);
 }
 
 static int run_record(const struct command *command, char **words)
 {
-	struct session {
-		struct record_settings settings;
-		struct recorder recorder;
-		struct progress progress;
-	} *session = mem_alloc(sizeof(*session));
-	struct error error;
+	struct session *session = session_allocate(sizeof(*session));
 	int status;
 
-	fill_standard_descriptors();
-	if (!session) {
-		fail_memory(&error);
-		return print_error(&error, EXIT_FAILED);
-	}
-	if (record_settings_parse(&session->settings, command, words, &status)) {
-		progress_init(&session->progress, session->settings.quiet);
-		status = record(&session->recorder, &session->settings, &session->progress);
-		recorder_close(&session->recorder);
-	}
-	record_settings_free(&session->settings);
+	if (!session)
+		return EXIT_FAILED;
+	if (record_settings_parse(&session->settings, command, words, &status))
+		status = record(session);
+	session_close(session);
 	mem_free(session);
 	return status;
 }

@@ -1,0 +1,183 @@
+#include "session.h"
+
+#include "../base/sys.h"
+
+#include <unistd.h>
+
+#define PATIENCE_WITH_CHILD (3 * SECOND)
+#define PATIENCE_WITH_OUTPUT 2 /* seconds, after a signal that comes while the file is finished */
+
+static volatile sig_atomic_t stop_signal, stop_came_from_terminal, last_progress;
+static struct output *volatile finishing;
+
+static void watch_output(void)
+{
+	last_progress = output_progress(finishing);
+	alarm(PATIENCE_WITH_OUTPUT);
+}
+
+/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): output.h allows these calls */
+static void on_alarm(int signal)
+{
+	static const char text[] = "prof: the output is stalled, so the recording is cut short\n"
+				   "      what was written can be read\n";
+
+	(void)signal;
+	if (!finishing)
+		return;
+	if (output_progress(finishing) != last_progress) {
+		watch_output();
+		return;
+	}
+	output_restore_terminal(finishing);
+	/* It may be the very terminal that is stalled. */
+	if (poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, 0) > 0)
+		(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
+	_exit(EXIT_FAILED);
+}
+/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+	(void)context;
+	if (signal == SIGCHLD)
+		return;
+	if (finishing)
+		watch_output();
+	stop_signal = signal;
+	stop_came_from_terminal = info->si_code == SI_KERNEL;
+}
+
+/* They stay blocked but while the recorder waits, so that none slips in just before the wait. */
+static void catch_signals(sigset_t *blocked_while_waiting)
+{
+	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
+	struct sigaction action = { .sa_sigaction = on_signal,
+				    .sa_flags = SA_SIGINFO | SA_NOCLDSTOP | SA_RESTART };
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigprocmask(SIG_BLOCK, NULL, blocked_while_waiting);
+	for (size_t i = 0; i < COUNT_OF(caught); i++) {
+		struct sigaction before;
+
+		/* As under nohup. A shell ignores SIGINT for its background jobs, yet it stops
+		 * prof. */
+		if (caught[i] == SIGHUP && !sigaction(SIGHUP, NULL, &before) &&
+		    before.sa_handler == SIG_IGN)
+			continue;
+		sigaction(caught[i], &action, NULL);
+		sigaddset(&signals, caught[i]);
+		sigdelset(blocked_while_waiting, caught[i]);
+	}
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+/* A command that outlives the recording gets the signal that stopped prof, or else SIGTERM. */
+static void signal_command(struct child *child)
+{
+	if (!child_has_ended(child, 0) && !stop_came_from_terminal)
+		kill(child->pid, stop_signal ? stop_signal : SIGTERM);
+}
+
+static bool finish_file(struct recorder *recorder, const sigset_t *blocked, struct error *error)
+{
+	signal(SIGALRM, on_alarm);
+	finishing = &recorder->output;
+	sigprocmask(SIG_SETMASK, blocked, NULL);
+	bool finished = recorder_finish(recorder, error);
+
+	finishing = NULL;
+	alarm(0);
+	return finished;
+}
+
+static int await_command(struct recorder *recorder, struct progress *progress)
+{
+	struct child *child = &recorder->child;
+	struct error note;
+
+	if (child_has_ended(child, PATIENCE_WITH_CHILD))
+		return recorder->timed_out && child->status == 128 + SIGTERM ? EXIT_DONE
+									     : child->status;
+	fail(&note, "%s is still running", child->name);
+	advise(&note, "to end it: kill -KILL %d", (int)child->pid);
+	progress_note(progress, &note);
+	return EXIT_DONE;
+}
+
+/* Otherwise the file could get the number of stderr, and notes would be written into it. */
+static void fill_standard_descriptors(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			sys_open("/", O_RDONLY);
+}
+
+void *session_allocate(size_t size)
+{
+	void *session = mem_alloc(size);
+	struct error error;
+
+	fill_standard_descriptors();
+	if (!session) {
+		fail_memory(&error);
+		print_error(&error, EXIT_FAILED);
+	}
+	return session;
+}
+
+bool session_open(struct session *session, struct error *error)
+{
+	struct notes notes = { progress_note, &session->progress };
+
+	if (!recorder_open(&session->recorder, &session->settings.recorder, &notes, error))
+		return false;
+	catch_signals(&session->blocked);
+	return true;
+}
+
+int session_fail(struct session *session, const struct error *error)
+{
+	const struct child *child = &session->recorder.child;
+
+	progress_release(&session->progress);
+	return print_error(error, child->ended ? child->status : EXIT_FAILED);
+}
+
+bool session_is_interrupted(void)
+{
+	return stop_signal;
+}
+
+bool session_step(struct session *session)
+{
+	return !stop_signal && recorder_step(&session->recorder, &session->blocked);
+}
+
+bool session_finish(struct session *session, int *status)
+{
+	struct recorder *recorder = &session->recorder;
+	bool has_command = session->settings.recorder.command;
+	struct error error;
+
+	recorder_stop(recorder);
+	if (has_command)
+		signal_command(&recorder->child);
+	bool finished = finish_file(recorder, &session->blocked, &error);
+
+	progress_release(&session->progress);
+	*status = has_command ? await_command(recorder, &session->progress) : EXIT_DONE;
+	if (!finished)
+		*status = print_error(&error, EXIT_FAILED);
+	return finished;
+}
+
+void session_close(struct session *session)
+{
+	if (session->recorder.options)
+		recorder_close(&session->recorder);
+	record_settings_free(&session->settings);
+}

@@ -1,3 +1,259 @@
 #include "top.h"
 
-const struct command top_command = { .name = "top", .summary = "" };
+#include "../base/parse.h"
+#include "../base/sys.h"
+#include "../top/screen.h"
+#include "session.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#define TOP_LEAST_INTERVAL (10 * MILLISECOND)
+#define TOP_KEY_GAP (20 * MILLISECOND) /* in which even a slow line brings the byte after an ESC */
+#define TOP_EPOCH_ROWS 65536
+
+struct top {
+	bool batch;
+	int write_error; /* an errno */
+	size_t sent;	 /* of the screen's output */
+	uint64_t interval, tables_left, turned_at;
+	struct screen screen;
+	struct session session;
+};
+
+static struct top *top_of(void *settings)
+{
+	return (void *)((char *)settings - offsetof(struct top, session.settings));
+}
+
+static bool top_set_batch(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	return top_of(settings)->batch = true;
+}
+
+static bool top_set_count(void *settings, const char *value, struct error *error)
+{
+	uint64_t *count = &top_of(settings)->tables_left;
+
+	return (parse_number(value, count) && *count) ||
+	       fail(error, "bad value '%s' for %s", value, "-n");
+}
+
+static bool top_set_interval(void *settings, const char *value, struct error *error)
+{
+	uint64_t *interval = &top_of(settings)->interval;
+
+	return (parse_duration(value, interval) && *interval >= TOP_LEAST_INTERVAL) ||
+	       fail(error, "bad value '%s' for %s", value, "-d");
+}
+
+static const struct option_spec top_options[] = {
+	{ 'b', "batch", NULL, "print plain tables", top_set_batch },
+	{ 'n', NULL, "COUNT", "end after so many tables", top_set_count },
+	{ 'd', "delay", "TIME", "of one table: 10ms or more (1s)", top_set_interval },
+	{ 0 },
+};
+
+/* Sends what has been drawn. Plain tables wait for their reader, or for a signal. */
+static void top_send(struct top *top)
+{
+	struct bytes *out = &top->screen.out;
+	struct pollfd reader = { STDOUT_FILENO, POLLOUT, 0 };
+
+	while (top->sent < out->count && !top->write_error) {
+		const uint8_t *data = out->at + top->sent;
+		size_t size = LESSER(out->count - top->sent, PIPE_BUF);
+
+		if (top->batch && ppoll(&reader, 1, NULL, &top->session.blocked) < 0) {
+			if (session_is_interrupted())
+				return;
+			continue;
+		}
+		ssize_t written =
+			top->batch ? write(STDOUT_FILENO, data, size) : terminal_write(data, size);
+
+		if (written >= 0)
+			top->sent += (size_t)written;
+		else if (errno != EAGAIN)
+			top->write_error = errno;
+		else if (!top->batch)
+			return;
+	}
+	top->sent = out->count = 0;
+}
+
+/* A slow or stalled terminal misses drawings, and holds nothing up. */
+static void top_serve_terminal(struct top *top)
+{
+	struct screen *screen = &top->screen;
+	const struct progress *progress = &top->session.progress;
+	enum terminal_state state = terminal_take(&screen->size);
+	uint8_t keys[64];
+
+	if (state == TERMINAL_AWAY)
+		return;
+	ssize_t count = read(STDIN_FILENO, keys, sizeof(keys));
+
+	for (ssize_t i = 0; i < GREATER(count, 1); i++)
+		screen_take_key(screen, count > 0 ? keys[i] : 0);
+	if (state == TERMINAL_FRESH) {
+		top->sent = screen->out.count = 0;
+		bytes_printf(&screen->out, TERMINAL_SETUP);
+	}
+	screen->note = progress->held.count ? progress->held.at[progress->held.count - 1].cause : NULL;
+	if (state == TERMINAL_FRESH || (screen->stale && !screen->out.count))
+		screen_draw(screen);
+	top_send(top);
+}
+
+static void top_turn(struct top *top, uint64_t now)
+{
+	struct screen *screen = &top->screen;
+	bool shown = !screen->paused;
+
+	screen->out.failed |= !live_drain(&screen->live, &top->session.recorder.output) ||
+			      !live_turn(&screen->live, shown ? now - top->turned_at : 0);
+	top->turned_at = now;
+	top->tables_left -= shown;
+	screen->stale |= shown;
+	for (uint32_t event = 0; top->batch && event < screen->live.shown.events.count; event++) {
+		screen->query.event = event;
+		screen_draw(screen);
+		top_send(top);
+	}
+}
+
+/* Returns whether it is top that ends the recording. */
+static bool top_follow(struct top *top)
+{
+	struct recorder *recorder = &top->session.recorder;
+	struct screen *screen = &top->screen;
+	uint64_t served_at = 0;
+
+	top->turned_at = recorder->started_at;
+	while (session_step(&top->session)) {
+		uint64_t now = sys_now(), left = top->interval - (now - top->turned_at);
+
+		screen->out.failed |= !live_drain(&screen->live, &recorder->output);
+		if (now - top->turned_at < top->interval) {
+			recorder->timeout = LESSER(recorder->timeout, left);
+		} else if (!recorder->journal.namer.waiting.count) { /* or sealing would take long */
+			recorder_flush(recorder);
+			recorder->timeout = 0;
+			top_turn(top, now);
+		}
+		if (!top->batch && now - served_at >= TOP_KEY_GAP) {
+			served_at = now;
+			top_serve_terminal(top);
+		}
+		if (screen->quit || screen->out.failed || top->write_error ||
+		    !top->tables_left)
+			return true;
+	}
+	return false;
+}
+
+/* The command is forked in here. It must neither draw on the screen nor take the keys. */
+static bool top_open(struct top *top, struct error *error)
+{
+	bool hiding = !top->batch && top->session.settings.recorder.command;
+	int null = hiding ? sys_open("/dev/null", O_RDWR) : -1, kept[STDERR_FILENO + 1];
+
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		kept[fd] = null >= 0 && isatty(fd) ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+		if (kept[fd] >= 0)
+			dup2(null, fd);
+	}
+	top->session.progress.holding = !top->batch;
+	bool opened = session_open(&top->session, error);
+
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		if (kept[fd] >= 0)
+			dup2(kept[fd], fd);
+		sys_close(&kept[fd]);
+	}
+	if (opened && hiding && isatty(STDERR_FILENO))
+		notes_add(&top->session.recorder.user_notes, "add 2>FILE or -b",
+			  "the command's output is discarded");
+	sys_close(&null);
+	return opened && (live_open(&top->screen.live) || fail_memory(error));
+}
+
+static int top_run(struct top *top)
+{
+	struct session *session = &top->session;
+	struct screen *screen = &top->screen;
+	struct error error;
+	int status;
+
+	top->batch |= !terminal_is_usable();
+	if (!top_open(top, &error) || !recorder_start(&session->recorder, &error))
+		return session_fail(session, &error);
+	if (!top->batch)
+		terminal_guard();
+	/* Then the command's death by SIGTERM is no failure. */
+	bool ended_here = session->recorder.timed_out = top_follow(top);
+	bool silent = !terminal_give_back() || top->write_error;
+
+	session->progress.quiet = silent;
+	if (!session_finish(session, &status))
+		return status;
+	/* The target has ended. Its last moments are a plain table, which outlasts the screen. */
+	if (!ended_here && !silent && !session_is_interrupted()) {
+		top->batch = true;
+		top->sent = screen->out.count = 0;
+		screen->size = (struct terminal_size){ 0 };
+		screen->paused = false;
+		top_turn(top, session->recorder.ended_at + 1);
+	}
+	if (screen->out.failed) {
+		fail_memory(&error);
+	} else if (top->write_error && top->write_error != EPIPE) {
+		fail(&error, "can't write the output: %s", strerror(top->write_error));
+		advise(&error, "send it somewhere that has room for it");
+	} else {
+		return status;
+	}
+	return print_error(&error, EXIT_FAILED);
+}
+
+static int run_top(const struct command *command, char **words)
+{
+	struct top *top = session_allocate(sizeof(*top));
+	int status = EXIT_FAILED;
+
+	if (!top)
+		return status;
+	struct record_settings *settings = &top->session.settings;
+
+	/* A first pass tells whether there is a target. */
+	attach_init(&settings->recorder.attach);
+	top->interval = SECOND;
+	top->tables_left = UINT64_MAX;
+	char **rest = command_parse(command, words, settings, &status);
+	bool aimless = rest && !*rest && !settings->process_lists.count &&
+		       !settings->thread_lists.count;
+
+	record_settings_free(settings);
+	memset(settings, 0, sizeof(*settings));
+	settings->recorder.whole_machine = aimless;
+	settings->recorder.output_path = OUTPUT_IN_MEMORY;
+	settings->recorder.epoch_rows = TOP_EPOCH_ROWS;
+	if (rest && record_settings_parse(settings, command, words, &status))
+		status = top_run(top);
+	live_close(&top->screen.live, &top->session.recorder.output);
+	vec_free(&top->screen.out);
+	vec_free(&top->screen.query.chosen);
+	session_close(&top->session);
+	mem_free(top);
+	return status;
+}
+
+const struct command top_command = {
+	.name = "top",
+	.synopsis = "[options] [-- COMMAND..]",
+	.summary = "Show the hottest functions of the machine or a target, live.",
+	.options = { top_options, target_options, sampling_options },
+	.run = run_top,
+};

@@ -5,6 +5,8 @@
  * not at its tail, so that blocks which belong to no head are counted in the recording before them.
  * A block that breaks the format's rules counts as damaged, like one with a wrong CRC.
  */
+#include "reader.h"
+
 #include "../base/table.h"
 #include "heading.h"
 #include "input.h"
@@ -22,6 +24,7 @@ struct prof_reader {
 	struct input input;
 	struct block_frame frame;
 	struct cursor payload;
+	bool is_fed, has_fed_block;
 	bool head_waits; /* the block in hand opens the next recording */
 
 	struct heading heading;
@@ -353,8 +356,11 @@ static bool reader_emit(struct prof_reader *reader)
 		if (reader->head_waits)
 			return reader->in_recording ? reader_emit_end(reader)
 						    : reader_emit_start(reader);
-		if (!input_next(&reader->input, &reader->frame, &reader->payload))
+		if (reader->is_fed && !reader->has_fed_block)
+			return false;
+		if (!reader->is_fed && !input_next(&reader->input, &reader->frame, &reader->payload))
 			return reader_emit_end(reader);
+		reader->has_fed_block = false;
 		if (reader_is_repeat(reader)) {
 			reader->saw_repeat = true;
 			continue;
@@ -366,19 +372,47 @@ static bool reader_emit(struct prof_reader *reader)
 	return false;
 }
 
-struct prof_reader *prof_open(const char *path)
+struct prof_reader *reader_create(void)
 {
 	struct prof_reader *reader = mem_alloc(sizeof(*reader));
 
 	if (!reader)
 		return NULL;
+	reader->is_fed = true;
+	reader->input.fd = -1;
+	reader->input.name = "the profile";
+	reader->begun.entry_size = reader->begun.key_size = sizeof(uint64_t);
+	return reader;
+}
+
+void reader_feed(struct prof_reader *reader, const uint8_t *block)
+{
+	reader->has_fed_block = block_frame_parse(&reader->frame, block);
+	reader->payload = cursor_over(block + PROF_FRAME_SIZE, reader->frame.size, false);
+}
+
+void reader_restart_counts(struct prof_reader *reader)
+{
+	for (size_t i = 0; i < reader->heading.info.event_count; i++) {
+		struct prof_event *event = &reader->heading.events[i];
+
+		event->samples = event->weight = event->lost = 0;
+		event->throttles = event->throttled_time = 0;
+	}
+}
+
+struct prof_reader *prof_open(const char *path)
+{
+	struct prof_reader *reader = reader_create();
+
+	if (!reader)
+		return NULL;
+	reader->is_fed = false;
 	reader->path = mem_copy_text(path);
 	if (!reader->path) {
 		mem_free(reader);
 		return NULL;
 	}
-	reader->begun =
-		(struct table){ .entry_size = sizeof(uint64_t), .key_size = sizeof(uint64_t) };
 	input_open(&reader->input, reader->path, &reader->error);
 	return reader;
 }

@@ -35,6 +35,11 @@ bool output_open(struct output *output, const char *path, struct error *error)
 	*output = (struct output){ .path = path,
 				   .is_path = strcmp(path, "-") != 0,
 				   .end = &output->first };
+	if (!*path) {
+		output->is_stdout = true; /* what is made of the blocks goes there */
+		output->fd = -1;
+		return true;
+	}
 	if (!output->is_path) {
 		output->path = "standard output";
 		output->is_stdout = true;
@@ -135,6 +140,19 @@ static int write_member(struct output *output, const struct block *block, uint64
 	return 0;
 }
 
+struct block *output_take(struct output *output)
+{
+	struct block *block = output->first;
+
+	if (!block)
+		return NULL;
+	output->queued -= block->bytes.count;
+	output->first = block->next;
+	if (!output->first)
+		output->end = &output->first;
+	return block;
+}
+
 static void *write_blocks(void *context)
 {
 	struct output *output = context;
@@ -158,11 +176,7 @@ static void *write_blocks(void *context)
 		pthread_mutex_lock(&output->lock);
 		output->written = written;
 		output->failure = failure;
-		output->queued -= block->bytes.count;
-		output->first = block->next;
-		if (!output->first)
-			output->end = &output->first;
-		block_free(block);
+		block_free(output_take(output));
 	}
 	pthread_mutex_unlock(&output->lock);
 	return NULL;
@@ -213,6 +227,10 @@ bool output_start(struct output *output, struct error *error)
 {
 	sigset_t all, before;
 
+	pthread_mutex_init(&output->lock, NULL);
+	pthread_cond_init(&output->changed, NULL);
+	if (!*output->path)
+		return true;
 	output->deflater = (z_stream){ .zalloc = deflate_alloc, .zfree = deflate_free };
 	if (deflateInit2(&output->deflater, DEFLATE_LEVEL, Z_DEFLATED,
 			 AS_GZIP + DEFLATE_WINDOW_BITS, DEFLATE_MEMORY_LEVEL,
@@ -221,8 +239,6 @@ bool output_start(struct output *output, struct error *error)
 	/* Lines are numbered from anywhere, so that two recordings in one log are told apart. */
 	output->line_serial = (uint32_t)((sys_now() ^ sys_wall_time() << 7) * 0x9e3779b1U >> 16);
 	output->keeps_terminal = output->armored && keep_terminal_output(output->fd, true);
-	pthread_mutex_init(&output->lock, NULL);
-	pthread_cond_init(&output->changed, NULL);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	int code = pthread_create(&output->thread, NULL, write_blocks, output);

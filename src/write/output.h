@@ -13,6 +13,9 @@
 #include <signal.h>
 #include <zlib.h>
 
+/* A path for no file and no thread: the blocks wait, as they are, for output_take(). */
+#define OUTPUT_IN_MEMORY ""
+
 struct block {
 	struct bytes bytes;
 	VEC(uint32_t) seams; /* where the bytes change in nature, and deserve a code of their own */
@@ -49,6 +52,8 @@ bool output_close(struct output *output, struct error *error);
 
 /* Takes the block over, even if the queue is full. */
 void output_put(struct output *output, struct block *block);
+/* The oldest block, which is then the caller's, or NULL. With a file, only its thread calls it. */
+struct block *output_take(struct output *output);
 void block_free(struct block *block);
 
 /* These two may be called in a signal handler. The number changes whenever bytes have flowed. */

@@ -1,0 +1,28 @@
+/* What record and top share: a recorder's life, with its signals, its notes and its command. */
+#ifndef PROF_SESSION_H
+#define PROF_SESSION_H
+
+#include "progress.h"
+#include "record_options.h"
+
+struct session {
+	struct progress progress;
+	struct record_settings settings;
+	sigset_t blocked; /* while it waits, which is when the signals that stop it come in */
+	struct recorder recorder;
+};
+
+/* Zeroed memory for a session and what goes with it, or NULL after printing why. */
+void *session_allocate(size_t size);
+/* Once the settings and the progress are set. Then call recorder_start(). */
+bool session_open(struct session *session, struct error *error);
+/* Says why it could not be opened or started, and returns the exit status. */
+int session_fail(struct session *session, const struct error *error);
+/* False once the recording is over. */
+bool session_step(struct session *session);
+bool session_is_interrupted(void);
+/* Ends the sampling, the command and the output. False after printing why that failed. */
+bool session_finish(struct session *session, int *status);
+void session_close(struct session *session);
+
+#endif

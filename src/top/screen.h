@@ -1,0 +1,26 @@
+/* Lays the live rows out, for a terminal or as plain tables, and takes the keys. */
+#ifndef PROF_SCREEN_H
+#define PROF_SCREEN_H
+
+#include "live.h"
+#include "terminal.h"
+
+struct screen {
+	struct bytes out; /* what has been drawn; the caller sends and empties it */
+	struct terminal_size size; /* zero for plain tables */
+	const char *note;	   /* or NULL */
+	bool paused, typing, quit;
+	bool stale; /* it needs drawing */
+	enum { ESCAPE_NONE, ESCAPE_BEGUN, ESCAPE_SEQUENCE } escape;
+	int cursor, first; /* rows: the marked one, and that at the top */
+	int line, column;  /* being drawn */
+	struct live_query query;
+	struct live live;
+};
+
+/* Draws the shown interval, of one event. Sets `out.failed` without memory. */
+void screen_draw(struct screen *screen);
+/* Takes a byte that was typed, or 0 when none has come for a while. */
+void screen_take_key(struct screen *screen, uint8_t byte);
+
+#endif
