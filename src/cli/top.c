@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #define TOP_LEAST_INTERVAL (10 * MILLISECOND)
-#define TOP_KEY_GAP (20 * MILLISECOND) /* in which even a slow line brings the byte after an ESC */
+#define TOP_KEY_GAP \
+	(20 * MILLISECOND) /* in which even a slow line brings the byte after an ESC \
+			    */
 #define TOP_EPOCH_ROWS 65536
 
 struct top {
@@ -101,10 +103,22 @@ static void top_serve_terminal(struct top *top)
 		top->sent = screen->out.count = 0;
 		bytes_printf(&screen->out, TERMINAL_SETUP);
 	}
-	screen->note = progress->held.count ? progress->held.at[progress->held.count - 1].cause : NULL;
+	screen->note =
+		progress->held.count ? progress->held.at[progress->held.count - 1].cause : NULL;
 	if (state == TERMINAL_FRESH || (screen->stale && !screen->out.count))
 		screen_draw(screen);
 	top_send(top);
+}
+
+/* A last table is plain, and so outlasts the screen. A stalled terminal counts as closed. */
+static void top_leave_screen(struct top *top)
+{
+	if (!terminal_give_back())
+		top->write_error = EPIPE;
+	top->batch = true;
+	top->sent = top->screen.out.count = 0;
+	top->screen.size.columns = 0;
+	top->screen.paused = false;
 }
 
 static void top_turn(struct top *top, uint64_t now)
@@ -112,7 +126,7 @@ static void top_turn(struct top *top, uint64_t now)
 	struct screen *screen = &top->screen;
 	bool shown = !screen->paused;
 
-	screen->out.failed |= !live_drain(&screen->live, &top->session.recorder.output) ||
+	screen->out.failed |= !live_drain(&screen->live, &top->session.recorder) ||
 			      !live_turn(&screen->live, shown ? now - top->turned_at : 0);
 	top->turned_at = now;
 	top->tables_left -= shown;
@@ -135,20 +149,22 @@ static bool top_follow(struct top *top)
 	while (session_step(&top->session)) {
 		uint64_t now = sys_now(), left = top->interval - (now - top->turned_at);
 
-		screen->out.failed |= !live_drain(&screen->live, &recorder->output);
+		screen->out.failed |= !live_drain(&screen->live, recorder);
 		if (now - top->turned_at < top->interval) {
 			recorder->timeout = LESSER(recorder->timeout, left);
-		} else if (!recorder->journal.namer.waiting.count) { /* or sealing would take long */
+		} else if (!recorder->journal.namer.waiting
+				    .count) { /* or sealing would take long */
 			recorder_flush(recorder);
 			recorder->timeout = 0;
+			if (top->tables_left == 1 && !screen->paused)
+				top_leave_screen(top);
 			top_turn(top, now);
 		}
 		if (!top->batch && now - served_at >= TOP_KEY_GAP) {
 			served_at = now;
 			top_serve_terminal(top);
 		}
-		if (screen->quit || screen->out.failed || top->write_error ||
-		    !top->tables_left)
+		if (screen->quit || screen->out.failed || top->write_error || !top->tables_left)
 			return true;
 	}
 	return false;
@@ -183,7 +199,6 @@ static bool top_open(struct top *top, struct error *error)
 static int top_run(struct top *top)
 {
 	struct session *session = &top->session;
-	struct screen *screen = &top->screen;
 	struct error error;
 	int status;
 
@@ -194,20 +209,14 @@ static int top_run(struct top *top)
 		terminal_guard();
 	/* Then the command's death by SIGTERM is no failure. */
 	bool ended_here = session->recorder.timed_out = top_follow(top);
-	bool silent = !terminal_give_back() || top->write_error;
 
-	session->progress.quiet = silent;
+	top_leave_screen(top);
+	session->progress.quiet = top->write_error;
 	if (!session_finish(session, &status))
 		return status;
-	/* The target has ended. Its last moments are a plain table, which outlasts the screen. */
-	if (!ended_here && !silent && !session_is_interrupted()) {
-		top->batch = true;
-		top->sent = screen->out.count = 0;
-		screen->size = (struct terminal_size){ 0 };
-		screen->paused = false;
+	if (!ended_here && !session_is_interrupted())
 		top_turn(top, session->recorder.ended_at + 1);
-	}
-	if (screen->out.failed) {
+	if (top->screen.out.failed) {
 		fail_memory(&error);
 	} else if (top->write_error && top->write_error != EPIPE) {
 		fail(&error, "can't write the output: %s", strerror(top->write_error));
@@ -231,9 +240,10 @@ static int run_top(const struct command *command, char **words)
 	attach_init(&settings->recorder.attach);
 	top->interval = SECOND;
 	top->tables_left = UINT64_MAX;
+	top->screen.size.lines = INT_MAX;
 	char **rest = command_parse(command, words, settings, &status);
-	bool aimless = rest && !*rest && !settings->process_lists.count &&
-		       !settings->thread_lists.count;
+	bool aimless =
+		rest && !*rest && !settings->process_lists.count && !settings->thread_lists.count;
 
 	record_settings_free(settings);
 	memset(settings, 0, sizeof(*settings));

@@ -358,7 +358,8 @@ static bool reader_emit(struct prof_reader *reader)
 						    : reader_emit_start(reader);
 		if (reader->is_fed && !reader->has_fed_block)
 			return false;
-		if (!reader->is_fed && !input_next(&reader->input, &reader->frame, &reader->payload))
+		if (!reader->is_fed &&
+		    !input_next(&reader->input, &reader->frame, &reader->payload))
 			return reader_emit_end(reader);
 		reader->has_fed_block = false;
 		if (reader_is_repeat(reader)) {

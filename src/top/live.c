@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#define LIVE_KEYS (1U << KEY_COMM | 1U << KEY_PID | 1U << KEY_TID)
+#define LIVE_KEYS (1U << KEY_COMM | 1U << KEY_PID | 1U << KEY_TID | 1U << KEY_PROCESS)
 
 bool live_open(struct live *live)
 {
@@ -13,15 +13,33 @@ bool live_open(struct live *live)
 	return live->reader;
 }
 
-bool live_drain(struct live *live, struct output *output)
+/* The record that named a process was of an earlier interval, so it is told again. */
+static bool live_name_process(struct live *live, const struct tasks *tasks,
+			      const struct prof_thread *thread)
+{
+	int32_t pid = thread->process->pid;
+	const struct task_slot *leader = table_find(&tasks->threads, &pid);
+	struct prof_record comm = { .kind = PROF_COMM, .epoch = live->open.epoch };
+
+	if (!leader || thread->tid == pid)
+		return true;
+	comm.task.name = ((const struct thread *)leader->task)->comm;
+	comm.task.pid = comm.task.tid = pid;
+	return profile_add(&live->open, NULL, &comm);
+}
+
+bool live_drain(struct live *live, struct recorder *recorder)
 {
 	const struct prof_record *record;
 	bool ok = true;
 
-	for (struct block *block; ok && (block = output_take(output)); block_free(block)) {
+	for (struct block *block; ok && (block = output_take(&recorder->output));
+	     block_free(block)) {
 		reader_feed(live->reader, block->bytes.at);
 		while (ok && (record = prof_next(live->reader)))
-			ok = profile_add(&live->open, prof_info(live->reader), record);
+			ok = (record->kind != PROF_SAMPLE ||
+			      live_name_process(live, &recorder->tasks, record->thread)) &&
+			     profile_add(&live->open, prof_info(live->reader), record);
 	}
 	return ok && !prof_error(live->reader);
 }
@@ -68,9 +86,11 @@ static bool live_label_cell(struct bytes *label, const struct profile *profile,
 	else if (view == LIVE_FUNCTIONS)
 		bytes_printf(label, "%s/%s", base_name(module), name);
 	else
-		bytes_printf(label, "%" PRId32 "/%s",
-			     (int32_t)group->values[view == LIVE_THREADS ? KEY_TID : KEY_PID],
-			     texts_get(&profile->texts, group->values[KEY_COMM]));
+		bytes_printf(
+			label, "%" PRId32 "/%s",
+			(int32_t)group->values[view == LIVE_THREADS ? KEY_TID : KEY_PID],
+			texts_get(&profile->texts,
+				  group->values[view == LIVE_THREADS ? KEY_COMM : KEY_PROCESS]));
 	return idle;
 }
 

@@ -5,14 +5,14 @@
 #include <limits.h>
 
 #define SCREEN_NAME_COLUMN 9
-#define SCREEN_DETAIL_COLUMN 56	 /* in plain tables, and at least on 80 columns */
-#define SCREEN_FIXED_LINES 4	 /* two above the rows and two below */
+#define SCREEN_DETAIL_COLUMN 56 /* in plain tables */
+#define SCREEN_FIXED_LINES 4	/* two above the rows and two below */
 #define SCREEN_ESCAPE 033
 #define SCREEN_ARROW 0x100 /* with a byte of the key's sequence */
 
 static void screen_code(struct screen *screen, const char *code)
 {
-	if (screen->size.lines)
+	if (screen->size.columns)
 		bytes_printf(&screen->out, "\033[%s", code);
 }
 
@@ -34,7 +34,7 @@ static void screen_text(struct screen *screen, const char *text, int end)
 			size = 1;
 			width = 4;
 		}
-		if (screen->size.lines && screen->column + width + (text[size] != '\0') > end) {
+		if (screen->size.columns && screen->column + width + (text[size] != '\0') > end) {
 			bytes_add(&screen->out, "~", screen->column++ < end);
 			return;
 		}
@@ -51,7 +51,7 @@ static void screen_put(struct screen *screen, const char *text)
 static void screen_begin_line(struct screen *screen)
 {
 	screen->column = 0;
-	if (screen->size.lines)
+	if (screen->size.columns)
 		bytes_printf(&screen->out, "\033[m\033[%dH\033[K", ++screen->line);
 	else
 		bytes_add(&screen->out, "\n", screen->out.count != 0);
@@ -153,7 +153,8 @@ static void screen_footer(struct screen *screen)
 		screen_put(screen, screen->note);
 	}
 	screen_begin_line(screen);
-	screen_put(screen, "q quit  f/m/p/t view  Enter callers  Esc back  / filter  Space pause  e event");
+	screen_put(screen,
+		   "q quit  f/m/p/t view  Enter callers  Esc back  / filter  Space pause  e event");
 }
 
 /* A terminal that is too low for all keeps the rows. */
@@ -161,7 +162,7 @@ void screen_draw(struct screen *screen)
 {
 	struct live *live = &screen->live;
 	int lines = screen->size.lines;
-	bool framed = !lines || lines > SCREEN_FIXED_LINES;
+	bool plain = !screen->size.columns, framed = plain || lines > SCREEN_FIXED_LINES;
 	char share[16];
 
 	screen->stale = false;
@@ -171,7 +172,8 @@ void screen_draw(struct screen *screen)
 		screen_put(screen, "# sampling");
 		return;
 	}
-	const struct profile_event *event = table_entry(&live->shown.events, screen->query.event + 1);
+	const struct profile_event *event =
+		table_entry(&live->shown.events, screen->query.event + 1);
 
 	screen_rank(screen);
 	if (framed) {
@@ -181,9 +183,9 @@ void screen_draw(struct screen *screen)
 		screen_titles(screen);
 	}
 	int count = (int)live->rows.count;
+	int room = framed ? lines - SCREEN_FIXED_LINES : lines, first = plain ? 0 : screen->first;
 
-	for (int row = lines ? screen->first : 0;
-	     lines ? screen->line < lines - 2 * framed : row < count; row++) {
+	for (int row = first; row < first + room && (row < count || !plain); row++) {
 		screen_begin_line(screen);
 		if (row >= count)
 			continue;
@@ -193,7 +195,7 @@ void screen_draw(struct screen *screen)
 			 event->weight > 0 ? 100 * live->rows.at[row].weight / event->weight : 0);
 		screen_row(screen, share, screen_label(screen, row));
 	}
-	if (!lines)
+	if (plain)
 		bytes_add(&screen->out, "\n\n", 2);
 	else if (framed)
 		screen_footer(screen);

@@ -6,12 +6,16 @@
 #include "terminal.h"
 
 struct screen {
-	struct bytes out; /* what has been drawn; the caller sends and empties it */
-	struct terminal_size size; /* zero for plain tables */
+	struct bytes out;	   /* what has been drawn; the caller sends and empties it */
+	struct terminal_size size; /* plain tables have no columns, but a limit of lines */
 	const char *note;	   /* or NULL */
 	bool paused, typing, quit;
 	bool stale; /* it needs drawing */
-	enum { ESCAPE_NONE, ESCAPE_BEGUN, ESCAPE_SEQUENCE } escape;
+	enum {
+		ESCAPE_NONE,
+		ESCAPE_BEGUN,
+		ESCAPE_SEQUENCE
+	} escape;
 	int cursor, first; /* rows: the marked one, and that at the top */
 	int line, column;  /* being drawn */
 	struct live_query query;

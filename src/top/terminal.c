@@ -9,7 +9,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#define TERMINAL_PATIENCE 2000 /* milliseconds */
+#define TERMINAL_PATIENCE 2000	 /* milliseconds */
 #define TERMINAL_MOST_CELLS 1000 /* in either direction */
 
 static struct termios terminal_modes; /* as they were */
