@@ -12,6 +12,8 @@
 #define TOP_KEY_GAP \
 	(20 * MILLISECOND) /* in which even a slow line brings the byte after an ESC \
 			    */
+/* Sealing a block names its frames all at once, and the rings don't wait for that. */
+#define TOP_PATIENCE_WITH_NAMES (2 * SECOND)
 #define TOP_EPOCH_ROWS 65536
 
 struct top {
@@ -152,8 +154,8 @@ static bool top_follow(struct top *top)
 		screen->out.failed |= !live_drain(&screen->live, recorder);
 		if (now - top->turned_at < top->interval) {
 			recorder->timeout = LESSER(recorder->timeout, left);
-		} else if (!recorder->journal.namer.waiting
-				    .count) { /* or sealing would take long */
+		} else if (!recorder->journal.namer.waiting.count ||
+			   now - top->turned_at - top->interval > TOP_PATIENCE_WITH_NAMES) {
 			recorder_flush(recorder);
 			recorder->timeout = 0;
 			if (top->tables_left == 1 && !screen->paused)
