@@ -69,11 +69,10 @@ static void top_send(struct top *top)
 		const uint8_t *data = out->at + top->sent;
 		size_t size = LESSER(out->count - top->sent, PIPE_BUF);
 
-		if (top->batch && ppoll(&reader, 1, NULL, &top->session.blocked) < 0) {
-			if (session_is_interrupted())
-				return;
+		if (session_is_interrupted())
+			return;
+		if (top->batch && ppoll(&reader, 1, NULL, &top->session.blocked) < 0)
 			continue;
-		}
 		ssize_t written =
 			top->batch ? write(STDOUT_FILENO, data, size) : terminal_write(data, size);
 
