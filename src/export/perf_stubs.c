@@ -6,10 +6,12 @@
 #include <elf.h>
 #include <sys/stat.h>
 
+#define STUB_FOLDER "stubs"
 #define STUB_MOST_OFFSET ((UINT32_C(1) << STUB_FUNCTION_SHIFT) - 1)
 #define STUB_MOST_MODULES ((UINT32_C(1) << (63 - STUB_MODULE_SHIFT)) - 2)
 #define STUB_MOST_FUNCTIONS (UINT32_C(1) << (STUB_MODULE_SHIFT - STUB_FUNCTION_SHIFT))
-#define STUB_MOST_NAME 240 /* of a path's end: it must pass for one name in a folder */
+#define STUB_MOST_PATH 250 /* it must pass for one name in a folder */
+#define STUB_MOST_KERNEL_NAME 255
 /* Past any real kernel's size, so that the host's own kallsyms can't name these addresses. */
 #define STUB_FIRST_FUNCTION 256
 
@@ -22,7 +24,7 @@ struct stub_module {
 
 struct stub_function {
 	struct stub_function_key {
-		uint32_t module, name, symbol; /* overloads differ only in the symbol */
+		uint32_t module, name, symbol, guessed; /* overloads differ only in the symbol */
 	} key;
 	uint32_t last_offset;
 	uint32_t previous; /* in its module */
@@ -39,25 +41,33 @@ static uint64_t stub_function_start(uint32_t id)
 	return (uint64_t)(id + STUB_FIRST_FUNCTION) << STUB_FUNCTION_SHIFT;
 }
 
+uint32_t stubs_intern(struct stubs *stubs, const char *text)
+{
+	uint32_t id = texts_intern(&stubs->texts, text);
+
+	if (!id)
+		stubs->failure = -ENOMEM;
+	return id;
+}
+
 uint64_t stubs_address(struct stubs *stubs, const struct prof_frame *frame)
 {
 	const char *path = frame->module->path;
 	bool in_kernel = frame->module->kind == PROF_MODULE_KERNEL, added;
-	struct stub_module_key module_key = { label_intern(&stubs->texts, path, ""), in_kernel };
+	struct stub_module_key module_key = { stubs_intern(stubs, path), in_kernel };
 	struct stub_module *module = table_put(&stubs->modules, &module_key, NULL);
-	struct stub_function_key key = {
-		module && (!in_kernel || starts_with(path, "[kernel:"))
-			? table_id(&stubs->modules, module)
-			: 0,
-		label_intern(&stubs->texts, frame->func,
-			     frame->flags & PROF_FRAME_GUESSED ? LABEL_GUESSED : ""),
-		texts_intern(&stubs->texts, frame->symbol),
-	};
+	struct stub_function_key key = { 0, stubs_intern(stubs, frame->func),
+					 stubs_intern(stubs, frame->symbol),
+					 frame->flags & PROF_FRAME_GUESSED };
+
+	if (module && (!in_kernel || starts_with(path, "[kernel:")))
+		key.module = table_id(&stubs->modules, module);
+
 	struct stub_function *function = table_put(&stubs->functions, &key, &added);
 
-	if (!module_key.path || !module || !key.name || !key.symbol || !function)
+	if (!module || !function)
 		stubs->failure = -ENOMEM;
-	else if (stubs->modules.count > STUB_MOST_MODULES ||
+	else if (key.module > STUB_MOST_MODULES ||
 		 stubs->functions.count >= STUB_MOST_FUNCTIONS - STUB_FIRST_FUNCTION)
 		stubs->failure = -EOVERFLOW;
 	if (stubs->failure)
@@ -71,50 +81,53 @@ uint64_t stubs_address(struct stubs *stubs, const struct prof_frame *frame)
 		module->last_function = id;
 	}
 	function->last_offset = GREATER(function->last_offset, offset);
-	return (in_kernel ? STUB_KERNEL_START : 0) | (uint64_t)key.module << STUB_MODULE_SHIFT |
+	return (uint64_t)in_kernel << 63 | (uint64_t)key.module << STUB_MODULE_SHIFT |
 	       stub_function_start(id) | offset;
 }
 
-static void stub_module_path(const struct stubs *stubs, uint32_t id, char path[STUB_PATH_ROOM])
+const char *stubs_path(struct stubs *stubs, uint32_t module_id)
 {
-	const struct stub_module *module = table_entry(&stubs->modules, id);
+	if (!module_id)
+		return "[kernel.kallsyms]_text";
+
+	const struct stub_module *module = table_entry(&stubs->modules, module_id);
 	const char *name = texts_get(&stubs->texts, module->key.path);
+	struct bytes *path = &stubs->path;
+	bool in_kernel = module->key.in_kernel;
 
-	name += module->key.in_kernel ? strlen("[kernel:") : *name == '/';
-
-	size_t size = strlen(name);
-
-	for (; size > STUB_MOST_NAME || (*name & 0xc0) == 0x80; size--)
-		name++;
+	name += in_kernel ? strlen("[kernel:") : *name == '/';
+	/* Of a long path only the end is kept. */
+	do {
+		path->count = 0;
+		bytes_printf(path, "/" STUB_FOLDER "/%" PRIu32 "/", module_id);
+		label_add(path, name);
+		name += path->count / 128; /* a byte becomes at most four */
+	} while (path->count > STUB_MOST_PATH && !path->failed);
 	/* perf shows NAME.ko as [NAME]. */
-	size -= module->key.in_kernel && size;
-	snprintf(path, STUB_PATH_ROOM, "/" STUB_FOLDER "/%" PRIu32 "/%.*s%s", id, (int)size, name,
-		 module->key.in_kernel ? ".ko" : "");
-	/* No part of the path may be empty, `.` or `..`. */
-	for (char *at = path; (at = strchr(at, '/'));) {
-		size_t dots = strspn(++at, ".");
+	path->count -= in_kernel && path->count;
+	bytes_add(path, in_kernel ? ".ko" : "\0\0\0", 4);
+	if (path->failed) {
+		stubs->failure = -ENOMEM;
+		return "";
+	}
+	/* No part may be empty, `.` or `..`. */
+	for (char *at = (char *)path->at; (at = strchr(at, '/'));) {
+		at++;
 
-		if (!*at)
-			at[1] = '\0';
-		if (at[dots] == '/' || !at[dots])
+		char end = at[strspn(at, ".")];
+
+		if (end == '/' || !end)
 			*at = '_';
 	}
-}
-
-void stubs_path(const struct stubs *stubs, uint64_t address, char path[STUB_PATH_ROOM])
-{
-	uint32_t id = (uint32_t)((address & ~STUB_KERNEL_START) >> STUB_MODULE_SHIFT);
-
-	if (id)
-		stub_module_path(stubs, id, path);
-	else
-		copy_text(path, STUB_PATH_ROOM, "[kernel.kallsyms]_text");
+	return (const char *)path->at;
 }
 
 void stubs_flush(struct stubs *stubs, int fd, struct bytes *bytes)
 {
 	if (!stubs->failure)
-		stubs->failure = bytes->failed ? -ENOMEM : fd < 0 ? fd : sys_write(fd, bytes->at, bytes->count);
+		stubs->failure = bytes->failed ? -ENOMEM
+				 : fd < 0      ? fd
+					       : sys_write(fd, bytes->at, bytes->count);
 	bytes->count = 0;
 }
 
@@ -159,69 +172,97 @@ static void stub_fill_head(struct stub_head *head, size_t size, size_t names_siz
 	head->strtab.sh_size = names_size;
 }
 
-static void stub_write(struct stubs *stubs, int folder, uint32_t module_id, uint32_t last_function)
+static void stub_add_name(const struct stubs *stubs, struct bytes *to,
+			  const struct stub_function *function)
+{
+	label_add(to, texts_get(&stubs->texts, function->key.name));
+	label_add(to, function->key.guessed ? LABEL_GUESSED : "");
+}
+
+static void stub_save(struct stubs *stubs, int folder, const char *path, struct bytes *bytes)
+{
+	int fd = sys_open_at(folder, path, O_WRONLY | O_CREAT | O_EXCL);
+
+	stubs_flush(stubs, fd, bytes);
+	sys_close(&fd);
+}
+
+static void stub_make(const struct stubs *stubs, struct bytes *file, uint32_t last_function)
 {
 	static const char section_names[] = "\0.text\0.symtab\0.strtab";
-	struct bytes file = { 0 }, names = { 0 };
-	char path[STUB_PATH_ROOM];
+	struct stub_head head = { 0 };
+	struct bytes names = { 0 };
 
-	file.failed = !vec_extend(&file, sizeof(struct stub_head));
+	bytes_add(file, &head, sizeof(head));
 	bytes_add(&names, section_names, sizeof(section_names));
 	for (uint32_t id = last_function; id;) {
 		const struct stub_function *function = table_entry(&stubs->functions, id);
-		const char *name = texts_get(&stubs->texts, function->key.name);
 		Elf64_Sym symbol = { .st_name = (uint32_t)names.count,
 				     .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
 				     .st_shndx = 1,
 				     .st_value = stub_function_start(id),
 				     .st_size = function->last_offset + 1 };
 
-		bytes_add(&file, &symbol, sizeof(symbol));
-		bytes_add(&names, name, strlen(name) + 1);
+		bytes_add(file, &symbol, sizeof(symbol));
+		stub_add_name(stubs, &names, function);
+		bytes_add(&names, "", 1);
 		id = function->previous;
 	}
-	if (!file.failed)
-		stub_fill_head((void *)file.at, file.count, names.count);
-
-	stub_module_path(stubs, module_id, path);
-	/* A failure here shows when the file is made. */
-	for (char *at = path + 1; (at = strchr(at, '/')); *at++ = '/') {
-		*at = '\0';
-		mkdirat(folder, path + 1, 0700);
-	}
-
-	int fd = sys_open_at(folder, path + 1, O_WRONLY | O_CREAT | O_EXCL);
-
-	stubs_flush(stubs, fd, &file);
-	stubs_flush(stubs, fd, &names);
-	sys_close(&fd);
-	mem_free(file.at);
+	file->failed |= names.failed;
+	if (!file->failed)
+		stub_fill_head((void *)file->at, file->count, names.count);
+	bytes_add(file, names.at, names.count);
 	mem_free(names.at);
 }
 
-void stubs_write(struct stubs *stubs, int folder, int kallsyms)
+void stubs_write(struct stubs *stubs, int folder)
 {
-	struct bytes list = { 0 };
+	struct bytes file = { 0 };
 
-	bytes_printf(&list, "%" PRIx64 " T _text\n", STUB_KERNEL_START);
-	for (uint32_t id = 1; id <= stubs->functions.count && !stubs->failure; id++) {
+	/* Once it is new, all that lies in it is ours. */
+	if (mkdirat(folder, STUB_FOLDER, 0700) < 0) {
+		stubs->failure = -errno;
+		return;
+	}
+	bytes_printf(&file, "8000000000000000 T _text\n");
+	for (uint32_t id = 1; id <= stubs->functions.count; id++) {
 		const struct stub_function *function = table_entry(&stubs->functions, id);
 		uint64_t start = STUB_KERNEL_START | stub_function_start(id);
 
+		if (function->key.module)
+			continue;
 		/* A symbol lasts until the next, and perf's browser allocates by its size. */
-		if (!function->key.module)
-			bytes_printf(&list, "%" PRIx64 " T %s\n%" PRIx64 " t _gap\n", start,
-				     texts_get(&stubs->texts, function->key.name),
-				     start + function->last_offset + 1);
+		bytes_printf(&file, "%" PRIx64 " t _gap\n%" PRIx64 " T ",
+			     start + function->last_offset + 1, start);
+
+		size_t name = file.count;
+
+		stub_add_name(stubs, &file, function);
+		/* perf's parser of this file copes only with short names in ASCII. */
+		file.count = LESSER(file.count, name + STUB_MOST_KERNEL_NAME);
+		for (; name < file.count; name++)
+			if (file.at[name] >= 0x80)
+				file.at[name] = '?';
+		bytes_add(&file, "\n", 1);
 	}
-	stubs_flush(stubs, kallsyms, &list);
-	mem_free(list.at);
+	stub_save(stubs, folder, "kallsyms", &file);
 	for (uint32_t id = 1; id <= stubs->modules.count && !stubs->failure; id++) {
 		const struct stub_module *module = table_entry(&stubs->modules, id);
 
-		if (module->last_function)
-			stub_write(stubs, folder, id, module->last_function);
+		if (!module->last_function || !*stubs_path(stubs, id))
+			continue;
+
+		char *path = (char *)stubs->path.at + 1;
+
+		/* A failure here shows when the file is made. */
+		for (char *at = path; (at = strchr(at, '/')); *at++ = '/') {
+			*at = '\0';
+			mkdirat(folder, path, 0700);
+		}
+		stub_make(stubs, &file, module->last_function);
+		stub_save(stubs, folder, path, &file);
 	}
+	mem_free(file.at);
 }
 
 void stubs_free(struct stubs *stubs)
@@ -229,4 +270,5 @@ void stubs_free(struct stubs *stubs)
 	texts_free(&stubs->texts);
 	table_free(&stubs->modules);
 	table_free(&stubs->functions);
+	mem_free(stubs->path.at);
 }

@@ -20,22 +20,22 @@
 #define STUB_MODULE_SHIFT 46
 #define STUB_MODULE_SIZE (UINT64_C(1) << STUB_MODULE_SHIFT)
 #define STUB_KERNEL_START (UINT64_C(1) << 63) /* of module 0, the kernel itself */
-#define STUB_FOLDER "stubs"
-#define STUB_PATH_ROOM 280
 
 struct stubs {
-	struct texts texts; /* names as perf is to show them */
-	struct table modules, functions;
 	int failure; /* the first negative errno; -EOVERFLOW if the addresses ran out */
+	struct bytes path;
+	struct table modules, functions;
+	struct texts texts; /* as the recording has them */
 };
 
 void stubs_init(struct stubs *stubs);
-/* 0 after a failure. */
+/* These two return 0 after a failure. */
+uint32_t stubs_intern(struct stubs *stubs, const char *text);
 uint64_t stubs_address(struct stubs *stubs, const struct prof_frame *frame);
-/* What an MMAP record calls the module that holds `address`. */
-void stubs_path(const struct stubs *stubs, uint64_t address, char path[STUB_PATH_ROOM]);
-/* Into a folder whose STUB_FOLDER is new and ours. It replaces nothing. */
-void stubs_write(struct stubs *stubs, int folder, int kallsyms);
+/* What an MMAP record calls a module. Valid until the next call. */
+const char *stubs_path(struct stubs *stubs, uint32_t module_id);
+/* It replaces nothing in the folder, and follows no link. */
+void stubs_write(struct stubs *stubs, int folder);
 /* Writes and empties `bytes`. */
 void stubs_flush(struct stubs *stubs, int fd, struct bytes *bytes);
 void stubs_free(struct stubs *stubs);

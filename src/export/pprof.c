@@ -1,6 +1,7 @@
 /*
  * The fields are those of pprof's profile.proto. Its lists may be interleaved, so each entry is
- * compressed as soon as it is made, and only the strings are kept until the end.
+ * compressed as soon as it is made. Ids follow from the profile's: a text is a string, a place is a
+ * location, and a function gives two, of which one is for its guessed frames.
  *
  * Addresses are those inside the ELF file. Every mapping therefore spans the whole address space,
  * which pprof takes to mean that they need no relocation.
@@ -29,20 +30,25 @@ enum pprof_field {
 	PPROF_LOCATION_LINE = 4,
 };
 
-/* A mapping, function or location: what tells it from the others. */
-struct pprof_object {
-	uint32_t field, parts[3];
+/* Strings of our own, after the profile's. The first two are functions and locations as well. */
+static const char pprof_words[] = "[lost]\0[truncated]\0count\0comm\0pid\0tid";
+enum {
+	PPROF_LOST = 1,
+	PPROF_TRUNCATED,
+	PPROF_COUNT,
+	PPROF_COMM,
+	PPROF_WORDS = PPROF_COMM + KEY_TID - KEY_COMM,
+	PPROF_MARKERS = PPROF_TRUNCATED,
 };
 
 struct pprof {
+	struct bytes part, message, pending; /* each is nested in the one after */
 	const struct profile *profile;
 	FILE *out;
+	uint32_t strings;     /* how many have been written */
+	uint32_t words;	      /* the string before the first of pprof_words */
+	struct table written; /* mappings, and functions */
 	z_stream deflater;
-	struct bytes pending, message, part; /* each is nested in the one before */
-	struct texts strings;
-	struct table objects;
-	VEC(uint32_t) locations, string_ids; /* by the profile's node and text; 0 until needed */
-	bool failed;
 };
 
 static void pprof_put_number(struct bytes *to, unsigned field, uint64_t value)
@@ -77,13 +83,12 @@ static void pprof_compress(struct pprof *pprof, int flush)
 	deflater->next_in = pprof->pending.at;
 	deflater->avail_in = (unsigned)pprof->pending.count;
 	pprof->pending.count = 0;
-	pprof->failed |= pprof->pending.failed;
-	for (deflater->avail_out = 0; !pprof->failed && !deflater->avail_out;) {
+	do {
 		deflater->next_out = chunk;
 		deflater->avail_out = sizeof(chunk);
 		deflate(deflater, flush);
 		fwrite(chunk, 1, sizeof(chunk) - deflater->avail_out, pprof->out);
-	}
+	} while (!deflater->avail_out);
 }
 
 static void pprof_end_message(struct pprof *pprof, enum pprof_field field)
@@ -93,93 +98,75 @@ static void pprof_end_message(struct pprof *pprof, enum pprof_field field)
 		pprof_compress(pprof, Z_NO_FLUSH);
 }
 
-static uint32_t pprof_string(struct pprof *pprof, const char *text, const char *suffix)
+static uint32_t pprof_put_string(struct pprof *pprof, const char *text, const char *suffix)
 {
-	uint32_t id = label_intern(&pprof->strings, text, suffix);
-
-	pprof->failed |= !id;
-	return id;
+	label_add(&pprof->message, text);
+	label_add(&pprof->message, suffix);
+	pprof_end_message(pprof, PPROF_STRING);
+	return pprof->strings++;
 }
 
-/* The string for one of the profile's texts, or for none. */
-static uint32_t pprof_text(struct pprof *pprof, uint32_t text)
+/* A function, or a type of values with its unit: up to three numbers. */
+static void pprof_put_entry(struct pprof *pprof, enum pprof_field field, uint32_t first,
+			    uint32_t second, uint32_t third)
 {
-	uint32_t *id = &pprof->string_ids.at[text];
-
-	if (text && !*id)
-		*id = pprof_string(pprof, texts_get(&pprof->profile->texts, text), "");
-	return *id;
+	pprof_put_numbers(&pprof->message, (uint64_t[]){ first, second, third }, 3);
+	pprof_end_message(pprof, field);
 }
 
-/* Whether the object has yet to be written. */
-static bool pprof_is_new(struct pprof *pprof, const struct pprof_object *object, uint64_t *id)
+static void pprof_put_location(struct pprof *pprof, const uint64_t location[3], uint32_t function)
+{
+	pprof_put_numbers(&pprof->message, location, 3);
+	pprof_put_number(&pprof->part, 1, function);
+	pprof_nest(&pprof->message, PPROF_LOCATION_LINE, &pprof->part);
+	pprof_end_message(pprof, PPROF_LOCATION);
+}
+
+/* The key is a mapping's file and build id, or 0 and a function. Gives its id. */
+static bool pprof_is_new(struct pprof *pprof, uint32_t first, uint32_t second, uint64_t *id)
 {
 	bool added;
-	const void *entry = table_put(&pprof->objects, object, &added);
+	const void *entry = table_put(&pprof->written, (uint32_t[]){ first, second }, &added);
 
-	pprof->failed |= !entry;
-	*id = entry ? table_id(&pprof->objects, entry) : 0;
-	return entry && added;
+	if (entry)
+		*id = table_id(&pprof->written, entry);
+	else
+		pprof->pending.failed = true;
+	return added;
 }
 
-/* `name` and `symbol` are strings, `place` is the profile's. */
-static uint32_t pprof_location(struct pprof *pprof, uint32_t name, uint32_t symbol, uint32_t dso,
-			       uint32_t place_id)
+static void pprof_put_place(struct pprof *pprof, uint32_t id)
 {
-	const struct profile_place *place =
-		place_id ? table_entry(&pprof->profile->places, place_id) : NULL;
-	uint32_t build_id = place ? pprof_text(pprof, place->build_id) : 0;
+	const struct profile *profile = pprof->profile;
+	const struct profile_place *place = table_entry(&profile->places, id);
+	const struct profile_function_key *key = table_entry(&profile->functions, place->function);
+	const char *text = texts_get(&profile->texts, key->name);
+	bool guessed = place->flags & PROF_FRAME_GUESSED;
+	uint32_t function = PPROF_MARKERS + 2 * place->function + guessed;
 	/* The last field, has_functions, keeps pprof from taking names from local files. */
-	uint64_t mapping[] = { 0, 0, UINT64_MAX, 0, dso, build_id, true };
-	uint64_t function[] = { 0, name, symbol }, location[3] = { 0 };
+	uint64_t mapping[] = { 0, 0, UINT64_MAX, 0, key->dso, place->build_id, true };
+	uint64_t location[3] = { PPROF_MARKERS + id };
 
-	if (dso &&
-	    pprof_is_new(pprof, &(struct pprof_object){ PPROF_MAPPING, { dso, build_id } }, mapping)) {
+	if (pprof_is_new(pprof, 0, function, mapping))
+		pprof_put_entry(
+			pprof, PPROF_FUNCTION, function,
+			guessed ? pprof_put_string(pprof, text, LABEL_GUESSED) : key->name,
+			/* pprof cuts (..) and <..> out of a name that is its system name. */
+			key->symbol == key->name && text[strcspn(text, "(<")] ? 0 : key->symbol);
+	if (pprof_is_new(pprof, key->dso, place->build_id, mapping)) {
 		pprof_put_numbers(&pprof->message, mapping, COUNT_OF(mapping));
 		pprof_end_message(pprof, PPROF_MAPPING);
 	}
-	if (pprof_is_new(pprof, &(struct pprof_object){ PPROF_FUNCTION, { name, symbol } },
-			 function)) {
-		pprof_put_numbers(&pprof->message, function, COUNT_OF(function));
-		pprof_end_message(pprof, PPROF_FUNCTION);
-	}
-	if (pprof_is_new(pprof, &(struct pprof_object){ PPROF_LOCATION, { name, dso, place_id } },
-			 location)) {
-		location[1] = mapping[0];
-		/* pprof looks an address up as it is, so a caller's must lie inside the call. */
-		if (place && !(place->flags & PROF_FRAME_OFFSET))
-			location[2] = place->address - (place->flags & PROF_FRAME_RETURN);
-		pprof_put_numbers(&pprof->message, location, COUNT_OF(location));
-		pprof_put_numbers(&pprof->part, function, 1);
-		pprof_nest(&pprof->message, PPROF_LOCATION_LINE, &pprof->part);
-		pprof_end_message(pprof, PPROF_LOCATION);
-	}
-	return (uint32_t)location[0];
-}
-
-static uint32_t pprof_node_location(struct pprof *pprof, const struct profile_node *node)
-{
-	const struct profile_function_key *function =
-		table_entry(&pprof->profile->functions, node->function);
-	const char *text = texts_get(&pprof->profile->texts, function->name);
-	uint32_t name = node->guessed ? pprof_string(pprof, text, LABEL_GUESSED)
-				      : pprof_text(pprof, function->name);
-	uint32_t symbol = pprof_text(pprof, function->symbol);
-
-	/* pprof cuts (..) and <..> out of a name that equals its system name. */
-	if (symbol == name && text[strcspn(text, "(<")])
-		symbol = 0;
-	return pprof_location(pprof, name, symbol, pprof_text(pprof, function->dso), node->place);
-}
-
-static uint32_t pprof_marker(struct pprof *pprof, const char *name)
-{
-	return pprof_location(pprof, pprof_string(pprof, name, ""), 0, 0, 0);
+	location[1] = mapping[0];
+	/* pprof looks an address up as it is, so a caller's must lie inside the call. */
+	if (!(place->flags & PROF_FRAME_OFFSET))
+		location[2] = place->address - (place->flags & PROF_FRAME_RETURN);
+	pprof_put_location(pprof, location, function);
 }
 
 static uint64_t pprof_round(double value)
 {
-	return value < 0x1p63 ? (uint64_t)(int64_t)(value + 0.5) : INT64_MAX;
+	return (uint64_t)(int64_t)LESSER(value + 0.5, 0x1p62);
 }
 
 /* Ends a sample's list of locations, and adds its two values for each event. */
@@ -193,78 +180,81 @@ static void pprof_put_values(struct pprof *pprof, uint32_t event, uint64_t sampl
 	pprof_nest(&pprof->message, PPROF_SAMPLE_VALUES, &pprof->part);
 }
 
-static void pprof_put_type(struct pprof *pprof, enum pprof_field field, uint32_t name,
-			   uint32_t unit)
-{
-	pprof_put_number(&pprof->message, 1, name);
-	pprof_put_number(&pprof->message, 2, unit);
-	pprof_end_message(pprof, field);
-}
-
 static void pprof_put_events(struct pprof *pprof)
 {
-	const struct profile *profile = pprof->profile;
 	bool has_default = false;
 
-	for (uint32_t id = 1; id <= profile->events.count; id++) {
-		const struct profile_event *event = table_entry(&profile->events, id);
-		const char *text = texts_get(&profile->texts, event->key.name);
-		uint32_t name = pprof_text(pprof, event->key.name);
-		uint32_t unit = pprof_text(pprof, event->unit);
-		uint32_t counted = pprof_string(pprof, text, "-samples");
-		uint64_t samples = event->samples + event->lost;
+	for (uint32_t id = 1; id <= pprof->profile->events.count; id++) {
+		const struct profile_event *event = table_entry(&pprof->profile->events, id);
+		uint32_t name = event->key.name;
+		const char *text = texts_get(&pprof->profile->texts, name);
+		int64_t samples = (int64_t)(event->samples + event->lost);
 
-		pprof_put_type(pprof, PPROF_SAMPLE_TYPE, counted, pprof_string(pprof, "count", ""));
-		pprof_put_type(pprof, PPROF_SAMPLE_TYPE, name, unit);
-		if (samples && !has_default) {
+		pprof_put_entry(pprof, PPROF_SAMPLE_TYPE, pprof_put_string(pprof, text, "-samples"),
+				pprof->words + PPROF_COUNT, 0);
+		pprof_put_entry(pprof, PPROF_SAMPLE_TYPE, name, event->unit, 0);
+		if (samples > 0 && !has_default) {
 			has_default = true;
-			pprof_put_type(pprof, PPROF_PERIOD_TYPE, name, unit);
+			pprof_put_entry(pprof, PPROF_PERIOD_TYPE, name, event->unit, 0);
 			pprof_put_number(&pprof->pending, PPROF_PERIOD,
 					 pprof_round(event->weight / (double)samples));
 			pprof_put_number(&pprof->pending, PPROF_DURATION, event->duration);
 			pprof_put_number(&pprof->pending, PPROF_DEFAULT_TYPE, name);
 		}
 		if (event->lost) {
-			bytes_add_varint(&pprof->part, pprof_marker(pprof, "[lost]"));
+			bytes_add_varint(&pprof->part, PPROF_LOST);
 			pprof_put_values(pprof, id, event->lost, event->lost_weight);
 			pprof_end_message(pprof, PPROF_SAMPLE);
 		}
 	}
 }
 
-static void pprof_put_samples(struct pprof *pprof)
+static void pprof_put_cell(struct pprof *pprof, const struct profile_cell *cell)
 {
-	static const char label_names[][5] = { "comm", "pid", "tid" };
-	static const uint8_t label_keys[] = { KEY_COMM, KEY_PID, KEY_TID };
-	const struct profile *profile = pprof->profile;
-	uint32_t labels[COUNT_OF(label_keys)], cut = 0;
+	const struct profile_group *group = table_entry(&pprof->profile->groups, cell->key.group);
 
-	for (size_t i = 0; i < COUNT_OF(labels); i++)
-		labels[i] = pprof_string(pprof, label_names[i], "");
-	for (uint32_t id = 1; id <= profile->nodes.count; id++)
-		pprof->locations.at[id] = pprof_node_location(pprof, table_entry(&profile->nodes, id));
-	table_each(struct profile_cell, cell, &profile->cells) {
-		const struct profile_group *group = table_entry(&profile->groups, cell->key.group);
+	for (uint32_t id = cell->key.node; id;) {
+		const struct profile_node *node = table_entry(&pprof->profile->nodes, id);
 
-		if (cell->key.truncated && !cut)
-			cut = pprof_marker(pprof, "[truncated]");
-		for (uint32_t id = cell->key.node; id;
-		     id = ((struct profile_node *)table_entry(&profile->nodes, id))->caller)
-			bytes_add_varint(&pprof->part, pprof->locations.at[id]);
-		if (cell->key.truncated)
-			bytes_add_varint(&pprof->part, cut);
-		pprof_put_values(pprof, group->event, cell->samples, cell->weight);
-		for (size_t i = 0; i < COUNT_OF(labels); i++) {
-			uint32_t value = group->values[label_keys[i]];
-
-			/* A key, and a string or a number. */
-			pprof_put_number(&pprof->part, 1, labels[i]);
-			pprof_put_number(&pprof->part, i ? 3 : 2,
-					 i ? (uint64_t)(int32_t)value : pprof_text(pprof, value));
-			pprof_nest(&pprof->message, PPROF_SAMPLE_LABEL, &pprof->part);
-		}
-		pprof_end_message(pprof, PPROF_SAMPLE);
+		bytes_add_varint(&pprof->part, PPROF_MARKERS + node->place);
+		id = node->caller;
 	}
+	if (cell->key.truncated)
+		bytes_add_varint(&pprof->part, PPROF_TRUNCATED);
+	pprof_put_values(pprof, group->event, cell->samples, cell->weight);
+	/* A label is a key, and a string (field 2) or a number (3). */
+	for (unsigned key = KEY_COMM; key <= KEY_TID; key++) {
+		pprof_put_number(&pprof->part, 1, pprof->words + PPROF_COMM + key - KEY_COMM);
+		pprof_put_number(&pprof->part, key == KEY_COMM ? 2 : 3,
+				 (uint64_t)(int32_t)group->values[key]);
+		pprof_nest(&pprof->message, PPROF_SAMPLE_LABEL, &pprof->part);
+	}
+	pprof_end_message(pprof, PPROF_SAMPLE);
+}
+
+static void pprof_put_profile(struct pprof *pprof)
+{
+	const struct profile *profile = pprof->profile;
+	const char *word = pprof_words;
+
+	for (uint32_t id = 0; id <= profile->texts.index.count; id++)
+		pprof->words =
+			pprof_put_string(pprof, id ? texts_get(&profile->texts, id) : "", "");
+	for (uint32_t i = 1; i <= PPROF_WORDS; i++, word += strlen(word) + 1) {
+		uint32_t name = pprof_put_string(pprof, word, "");
+
+		if (i <= PPROF_MARKERS) {
+			pprof_put_entry(pprof, PPROF_FUNCTION, i, name, 0);
+			pprof_put_location(pprof, (uint64_t[3]){ i }, i);
+		}
+	}
+	pprof_put_events(pprof);
+	for (uint32_t id = 1; id <= profile->places.count; id++)
+		pprof_put_place(pprof, id);
+	for (uint32_t id = 1; id <= profile->cells.count; id++)
+		pprof_put_cell(pprof, table_entry(&profile->cells, id));
+	if (!pprof->pending.failed)
+		pprof_compress(pprof, Z_FINISH);
 }
 
 static void *pprof_alloc(void *context, unsigned count, unsigned size)
@@ -281,37 +271,28 @@ static void pprof_free(void *context, void *block)
 
 bool pprof_write(FILE *out, const struct profile *profile, const struct notes *notes)
 {
-	enum { LEVEL = 4, WINDOW_BITS = 15, WITH_GZIP = 16, MEMORY_LEVEL = 8 };
+	enum {
+		LEVEL = 4,
+		WINDOW_BITS = 15,
+		WITH_GZIP = 16,
+		MEMORY_LEVEL = 8
+	};
 	struct pprof pprof = { 0 };
 
 	(void)notes;
 	pprof.profile = profile;
 	pprof.out = out;
-	pprof.objects.entry_size = pprof.objects.key_size = sizeof(struct pprof_object);
+	pprof.written.entry_size = pprof.written.key_size = 2 * sizeof(uint32_t);
 	pprof.deflater.zalloc = pprof_alloc;
 	pprof.deflater.zfree = pprof_free;
-	pprof.failed = deflateInit2(&pprof.deflater, LEVEL, Z_DEFLATED, WITH_GZIP + WINDOW_BITS,
-				    MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK ||
-		       !vec_extend(&pprof.locations, profile->nodes.count + 1) ||
-		       !vec_extend(&pprof.string_ids, profile->texts.index.count + 1);
-	if (!pprof.failed) {
-		pprof_put_events(&pprof);
-		pprof_put_samples(&pprof);
-		for (uint32_t id = 0; id <= pprof.strings.index.count; id++) {
-			const char *text = id ? texts_get(&pprof.strings, id) : "";
-
-			bytes_add(&pprof.message, text, strlen(text));
-			pprof_end_message(&pprof, PPROF_STRING);
-		}
-		pprof_compress(&pprof, Z_FINISH);
-	}
+	if (deflateInit2(&pprof.deflater, LEVEL, Z_DEFLATED, WITH_GZIP + WINDOW_BITS, MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		return false;
+	pprof_put_profile(&pprof);
 	deflateEnd(&pprof.deflater);
 	mem_free(pprof.pending.at);
 	mem_free(pprof.message.at);
 	mem_free(pprof.part.at);
-	mem_free(pprof.locations.at);
-	mem_free(pprof.string_ids.at);
-	texts_free(&pprof.strings);
-	table_free(&pprof.objects);
-	return !pprof.failed;
+	table_free(&pprof.written);
+	return !pprof.pending.failed;
 }
