@@ -179,7 +179,7 @@ static void perf_put_sample(struct perf_data *data, const struct prof_record *sa
 		perf_put_text(data, comm);
 		perf_end_record(data, record, ABI_RECORD_COMM, 0);
 	}
-	for (bool last = false; !last && (stack || marker.func);) {
+	for (bool more = true; more;) {
 		const struct prof_frame *frame = stack ? stack->frame : &marker;
 
 		known = perf_known(data, KNOWN_ADDRESS, frame->id);
@@ -196,7 +196,7 @@ static void perf_put_sample(struct perf_data *data, const struct prof_record *sa
 			chain[count++] = address >= STUB_KERNEL_START ? ABI_CONTEXT_KERNEL
 								      : ABI_CONTEXT_USER;
 		chain[count++] = previous = address;
-		last = !stack;
+		more = stack && (stack->caller || marker.func);
 		stack = stack ? stack->caller : NULL;
 	}
 	record = perf_begin_record(data);

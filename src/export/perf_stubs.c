@@ -81,8 +81,8 @@ uint64_t stubs_address(struct stubs *stubs, const struct prof_frame *frame)
 		module->last_function = id;
 	}
 	function->last_offset = GREATER(function->last_offset, offset);
-	return (uint64_t)in_kernel << 63 | (uint64_t)key.module << STUB_MODULE_SHIFT |
-	       stub_function_start(id) | offset;
+	return (uint64_t)in_kernel << 63 | key.module * STUB_MODULE_SIZE | stub_function_start(id) |
+	       offset;
 }
 
 const char *stubs_path(struct stubs *stubs, uint32_t module_id)

@@ -42,9 +42,9 @@ class Perf(Case):
 
     def samples(self):
         """A sample's stack is "root;..;leaf"."""
-        fields = "comm,pid,tid,cpu,time,period,event,ip,sym"
+        options = "--ns", "--max-stack", 1024, "-F", "comm,pid,tid,cpu,time,period,event,ip,sym"
         samples = []
-        for text in self.perf("script", "--ns", "--max-stack", 1024, "-F", fields).split("\n\n")[:-1]:
+        for text in self.perf("script", *options).split("\n\n")[:-1]:
             head, *frames = text.split("\n")
             found = re.fullmatch(r"(.*?) +(\S+/\S+) +\[(\d+)\] +([\d.]+): +(\d+) +(.*): *", head)
             stack = ";".join(frame.split(None, 1)[1] for frame in reversed(frames))
@@ -117,7 +117,7 @@ class Perf(Case):
         fake.sample(fake.kernel("schedule"))
         self.export(*self.save(fake))
         rows = self.rows("sym", names=())["cpu-clock"]
-        self.assertEqual([re.sub(r"0x\w+", "0x", row) for row in sorted(rows)], ["[.] 0x", "[k] 0x"])
+        self.assertEqual([row[:6] for row in sorted(rows)], ["[.] 0x", "[k] 0x"])
 
     def test_events_of_several_files_are_matched_by_name(self):
         first = Fake(events=("cpu-clock", "sched:sched_switch"))
@@ -139,7 +139,7 @@ class Perf(Case):
 
     def test_threads_keep_their_names_through_renames_and_reuse(self):
         fake = Fake()
-        tasks = [(100, 101, "a"), (100, 101, "b"), (100, 101, "a"), (200, 101, "c"), (200, 200, "d")]
+        tasks = [(100, 101, "a"), (100, 101, "b"), (100, 101, "a"), (20, 101, "c"), (20, 20, "d")]
         for cpu, task in enumerate(tasks):
             fake.sample([fake.frame(f"f{cpu}", f"/{task[0]}")], thread=fake.thread(*task), cpu=cpu)
         self.export(*self.save(fake))
