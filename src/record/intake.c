@@ -305,14 +305,14 @@ static void look_at(struct recorder *recorder, struct thread *thread)
 	    !waits_lacks_stack(&recorder->waits, thread, watched) ||
 	    is_left_out(recorder, thread) || !proc_status(thread->tid, &status) || status.dead)
 		return;
+	recorder->trace.depth = 0;
 	if (!status.runnable) {
-		recorder->trace.depth = 0;
 		if (sleeper_read(&recorder->sleeper, thread->tid, &recorder->capture))
 			find_frames(recorder, &recorder->sleeper.sample, thread);
 		sleeper_complete(thread, &recorder->journal, &recorder->trace,
 				 recorder->unwinder.with_stacks);
 	}
-	waits_found(thread, status.runnable ? NULL : &recorder->trace,
+	waits_found(thread, &recorder->trace, !status.runnable,
 		    capture_now(&recorder->capture));
 }
 

@@ -7,6 +7,7 @@
 /* After the end, /proc may show a later wait of a thread that switches often. */
 #define STEADY_WAIT (100 * MILLISECOND)
 
+/* An empty one still claims its share, or the waits that /proc can show would get too much. */
 struct wait_stack {
 	uint64_t hash;
 	size_t depth;
@@ -76,8 +77,9 @@ static void write_wait(struct waits *waits, struct thread *thread, const struct 
 	struct sample sample = { waits->order->time,   length,
 				 thread->waiter->cpu,  waits->event,
 				 thread->process->pid, .wait_flags = flags };
+	bool known = stack && stack->depth;
 
-	if (stack) {
+	if (known) {
 		trace->depth = stack->depth;
 		trace->stop = stack->stop;
 		memcpy(trace->frames, stack->frames, stack->depth * sizeof(struct frame));
@@ -88,7 +90,7 @@ static void write_wait(struct waits *waits, struct thread *thread, const struct 
 						   texts_intern(&journal->names, "[no stack]"),
 						   FRAME_BY_NAME, 0 };
 	}
-	journal_sample(journal, &sample, trace->frames[0].address || stack ? thread : NULL, trace,
+	journal_sample(journal, &sample, known || trace->frames[0].address ? thread : NULL, trace,
 		       (struct datum){ 0 });
 }
 
@@ -296,13 +298,13 @@ bool waits_lacks_stack(struct waits *waits, struct thread *thread, bool watched)
 						   (waits->stopped ? STEADY_WAIT : LASTING_WAIT);
 }
 
-void waits_found(struct thread *thread, const struct trace *trace, uint64_t time)
+void waits_found(struct thread *thread, const struct trace *trace, bool asleep, uint64_t time)
 {
 	struct waiter *waiter = thread->waiter;
 
 	waiter->found_at = time;
 	waiter->stack = keep_stack(trace);
-	waiter->asleep = trace;
+	waiter->asleep = asleep;
 }
 
 void waits_settle(struct waits *waits, struct thread *thread)

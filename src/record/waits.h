@@ -44,8 +44,8 @@ void waits_interrupt(struct waits *waits, uint64_t until);
 
 /* Whether /proc should be asked where the thread is. `watched`: its switches are recorded. */
 bool waits_lacks_stack(struct waits *waits, struct thread *thread, bool watched);
-/* The answer, which was complete at `time`: where it sleeps, or NULL if it can run. */
-void waits_found(struct thread *thread, const struct trace *trace, uint64_t time);
+/* The answer, which was complete at `time`. The trace may be empty. */
+void waits_found(struct thread *thread, const struct trace *trace, bool asleep, uint64_t time);
 
 /* Write what has been summed: of one thread, which may be NULL, and of all. */
 void waits_settle(struct waits *waits, struct thread *thread);
