@@ -19,7 +19,10 @@ static void script_text_prefix(FILE *out, const struct prof_record *record, bool
 		snprintf(nameless, sizeof(nameless), ":%" PRId32, tid);
 		comm = nameless;
 	}
-	print_padded(out, comm, stacks ? 0 : SCRIPT_COMM_WIDTH);
+	/* They take these for the start of a comment or a frame, and want two characters. */
+	if (stacks && (*comm == '#' || *comm == ' '))
+		fprintf(out, "\\x%02x", *comm++);
+	print_padded(out, comm, stacks ? -2 : SCRIPT_COMM_WIDTH);
 	fprintf(out, " %5" PRId32 "/%-5" PRId32 " [%03" PRIu32 "] %5" PRIu64 ".%06" PRIu64 ": ",
 		pid, tid, record->cpu, record->time / SECOND, record->time % SECOND / MICROSECOND);
 }
