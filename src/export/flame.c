@@ -20,10 +20,15 @@ static const struct {
 	char name[12];
 	uint32_t colour; /* the lightest shade */
 } flame_kinds[FOLD_KINDS] = {
-	[FOLD_THREAD] = { "thread", 0xe0dcd4 },	      [FOLD_USER] = { "user", 0xffd56b },
-	[FOLD_KERNEL] = { "kernel", 0xff8f66 },	      [FOLD_JIT] = { "JIT", 0x94e08a },
-	[FOLD_GUESSED] = { "guessed", 0xd9c2f5 },     [FOLD_WAITING] = { "waiting", 0x94c8ff },
-	[FOLD_TRUNCATED] = { "truncated", 0xa8b4b8 }, [FOLD_LOST] = { "lost", 0xff6b8b },
+	[FOLD_THREAD] = { "thread", 0xe0dcd4 },
+	[FOLD_USER] = { "user", 0xffd56b },
+	[FOLD_KERNEL] = { "kernel", 0xff8f66 },
+	[FOLD_JIT] = { "JIT", 0x94e08a },
+	[FOLD_GUESSED] = { "guessed", 0xd9c2f5 },
+	[FOLD_WAITING] = { "waiting", 0xb0dcff },
+	[FOLD_KERNEL_WAITING] = { "kernel wait", 0x6fa0ff },
+	[FOLD_TRUNCATED] = { "truncated", 0xa8b4b8 },
+	[FOLD_LOST] = { "lost", 0xff6b8b },
 };
 
 /*
@@ -68,6 +73,7 @@ static const char flame_script[] =
 	"if(e.key=='Escape'){box.value='';box.blur();search();zoom(frames[0])}"
 	"if(e.key=='/'&&e.target!=box){e.preventDefault();box.focus()}};"
 	"set(page,'width','100%');page.removeAttribute('viewBox');"
+	"$('tip').textContent=$('heading').textContent;"
 	"zoom(frames[0]);scrollTo(0,1e6)\n"
 	"]]></script></svg>\n";
 
@@ -115,19 +121,21 @@ static void flame_print_frame(const struct flame *flame, const struct fold_node 
 {
 	const char *name = flame_text(flame, node->key.name);
 	double width = node->total_weight * flame->scale;
-	unsigned shade = 0;
+	unsigned shade = 0, kind = node->key.kind;
 	FILE *out = flame->out;
 
+	if (2 * node->waited > node->total_weight && kind >= FOLD_USER && kind <= FOLD_JIT)
+		kind = kind == FOLD_KERNEL ? FOLD_KERNEL_WAITING : FOLD_WAITING;
 	for (const char *at = name; *at; at++)
 		shade += (uint8_t)*at;
 	fprintf(out, "<svg x='%.6f%%' y='%u' width='%.6f%%' height='15' fill='#%06x'><title>", x, y,
-		width, (unsigned)flame_kinds[node->key.kind].colour - shade % 8 * FLAME_SHADE);
+		width, (unsigned)flame_kinds[kind].colour - shade % 8 * FLAME_SHADE);
 	print_xml(out, name);
 	fputc('\n', out);
 	flame_print_amount(flame, node);
 	fprintf(out, ", %.2f%%", width);
 	if (node->key.dso) {
-		fprintf(out, "\n%s: ", flame_kinds[node->key.kind].name);
+		fprintf(out, "\n%s: ", flame_kinds[kind].name);
 		print_xml(out, flame_text(flame, node->key.dso));
 	}
 	fputs("</title><rect width='100%' height='15' rx='2'/><text x='3' y='11'>", out);
@@ -187,12 +195,12 @@ void flame_write(FILE *out, const struct fold *fold)
 	fprintf(out, "</g><svg id='legend' x='8' y='%u'>", base + 8);
 	for (unsigned kind = FOLD_USER; kind < FOLD_KINDS; kind++)
 		fprintf(out,
-			"<svg x='%u'><rect width='70' height='18' rx='2' fill='#%06x'/>"
+			"<svg x='%u'><rect width='76' height='18' rx='2' fill='#%06x'/>"
 			"<text x='5' y='13'>%s</text></svg>",
-			(kind - FOLD_USER) * 74, (unsigned)flame_kinds[kind].colour,
+			(kind - FOLD_USER) * 80, (unsigned)flame_kinds[kind].colour,
 			flame_kinds[kind].name);
-	fputs("<foreignObject id='search' x='540' width='200' height='24'/>"
-	      "<text id='matched' x='745' y='14'/><text id='tip' y='39'/></svg>\n",
+	fputs("<foreignObject id='search' x='650' width='200' height='24'/>"
+	      "<text id='matched' x='855' y='14'/><text id='tip' y='39'/></svg>\n",
 	      out);
 	fputs(flame_script, out);
 }

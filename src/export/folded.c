@@ -11,13 +11,14 @@ struct fold_walk {
 	struct fold *fold;
 	struct fold_node *node; /* NULL once memory has run out */
 	uint64_t samples;
-	double weight;
+	double weight, waited;
 };
 
 static void fold_enter(struct fold_walk *walk, const struct fold_key *key)
 {
 	walk->node = key->name ? table_put(&walk->fold->nodes, key, NULL) : NULL;
 	if (walk->node) {
+		walk->node->waited += walk->waited;
 		walk->node->total_samples += walk->samples;
 		walk->node->total_weight += walk->weight;
 	}
@@ -107,7 +108,7 @@ bool fold_stacks(struct fold *fold)
 	const struct profile_event *event = fold->event;
 	const struct fold_key root = { .name = texts_intern(&profile->texts, "all") };
 	uint32_t truncated = texts_intern(&profile->texts, "[truncated]");
-	struct fold_walk walk = { fold, NULL, event->lost, event->lost_weight };
+	struct fold_walk walk = { fold, NULL, event->lost, event->lost_weight, 0 };
 	double first_period = 0;
 
 	fold->nodes = TABLE_OF(struct fold_node, key);
@@ -122,12 +123,14 @@ bool fold_stacks(struct fold *fold)
 		if (table_entry(&profile->events, group->event) != event)
 			continue;
 
+		const char *state = texts_get(&profile->texts, group->values[KEY_STATE]);
 		double period = cell->weight / (double)cell->samples;
 
 		if (first_period == 0)
 			first_period = period;
 		fold->periods_vary |= period > first_period * (1 + FOLD_PERIOD_SLACK) ||
 				      period < first_period * (1 - FOLD_PERIOD_SLACK);
+		walk.waited = strcmp(state, "running") != 0 ? cell->weight : 0;
 		walk.samples = cell->samples;
 		walk.weight = cell->weight;
 		fold_enter(&walk, &root);

@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 /* What the profile must tell apart. */
-#define FOLDED_KEYS (1U << KEY_COMM)
+#define FOLDED_KEYS (1U << KEY_COMM | 1U << KEY_STATE)
 
 enum fold_kind {
 	FOLD_THREAD,
@@ -18,7 +18,8 @@ enum fold_kind {
 	FOLD_KERNEL,
 	FOLD_JIT,
 	FOLD_GUESSED,
-	FOLD_WAITING,
+	FOLD_WAITING, /* no key has these two: see `waited` */
+	FOLD_KERNEL_WAITING,
 	FOLD_TRUNCATED,
 	FOLD_LOST,
 	FOLD_KINDS
@@ -32,6 +33,7 @@ struct fold_node {
 	uint32_t child, next; /* in the order of their names */
 	uint64_t samples, total_samples;
 	double weight, total_weight;
+	double waited; /* of the total */
 };
 
 struct fold {
