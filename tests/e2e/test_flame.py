@@ -1,0 +1,221 @@
+"""The flame graph, as a file and in a browser."""
+
+import collections
+import re
+from xml.etree import ElementTree
+
+from support import readers
+from support.exporting import ODD_NAMES, ExportCase, every_kind, odd_names, with_waits
+from support.fake_recording import Fake
+from support.harness import ROOT, build
+
+Frame = collections.namedtuple("Frame", "name x y width fill tip label")
+
+# For the page: frame(NAME) is the first of that name, and seen() where all are drawn, in percent.
+PRELUDE = r"""
+const frame = (name) => page.locator("#frames>svg", { hasText: RegExp(`^${name}\\n`) }).first();
+const seen = () => page.$$eval("#frames>svg", (frames) => frames.flatMap((each) => {
+  const box = each.querySelector("rect").getBoundingClientRect();
+  const percent = (pixels) => Math.round(100 * pixels / document.documentElement.clientWidth);
+  return box.width ? [[each.lastChild.textContent, percent(box.x), percent(box.width)]] : [];
+}));
+"""
+
+
+def frames_of(picture):
+    frames = []
+    for element in picture.find("*[@id='frames']"):
+        tip, _, label = (child.text for child in element)
+        x, y, width = (float(element.get(key).rstrip("%")) for key in ["x", "y", "width"])
+        frames.append(Frame(tip.split("\n")[0], x, y, width, element.get("fill"), tip, label))
+    return frames
+
+
+def kind_of(picture, frame):
+    """The legend's entry of which the frame's colour is a shade."""
+    for entry in picture.findall("*[@id='legend']/{*}svg"):
+        darker = int(entry[0].get("fill")[1:], 16) - int(frame.fill[1:], 16)
+        if darker in range(0, 0x202020, 0x040404):
+            return entry[1].text
+    return None
+
+
+class FlameCase(ExportCase):
+    def draw(self, *words):
+        self.svg = self.scratch / "flame.svg"
+        self.prof("export", "-o", self.svg, *words)
+        return ElementTree.parse(self.svg).getroot()
+
+
+class Picture(FlameCase):
+    def test_frames_have_their_places_colours_and_labels_without_the_script(self):
+        picture = self.draw(self.save(every_kind()))
+        frames = frames_of(picture)
+        self.assertEqual(
+            [
+                (f.label, (frames[0].y - f.y) / 16, f.x, f.width, kind_of(picture, f))
+                for f in frames
+            ],
+            [
+                ("all", 0, 0, 100, None),
+                ("[lost]", 1, 0, 10, "lost"),
+                ("app", 1, 10, 80, None),
+                ("main", 2, 10, 80, "user"),
+                ("compiled", 3, 10, 10, "JIT"),
+                ("maybe", 3, 20, 10, "guessed"),
+                ("leaf", 4, 20, 10, "user"),
+                ("parse", 3, 30, 40, "user"),
+                ("parse", 4, 30, 10, "user"),
+                ("sys_read", 3, 70, 20, "kernel"),
+                ("other", 1, 90, 10, None),
+                ("[truncated]", 2, 90, 10, "truncated"),
+                ("deep", 3, 90, 10, "user"),
+            ],
+        )
+        self.assertEqual(frames[5].tip, "maybe\n10 samples, 0.010 s, 10.00%\nguessed: /usr/bin/app")
+
+    def test_waits_are_as_wide_as_they_were_long(self):
+        fake = with_waits()
+        fake.sample([fake.frame("main"), fake.frame("schedule", "[kernel]")], event=1, period=1)
+        path = self.save(fake)
+        for words, expected in [
+            ([], {"work": (100, "user")}),
+            (["--event", "off-cpu"], {"long_wait": (75, "waiting"), "short_wait": (25, "waiting")}),
+            (
+                ["--wall"],
+                {"long_wait": (60, "waiting"), "short_wait": (20, "waiting"), "work": (20, "user")},
+            ),
+            (["--wall"], {"main": (100, "waiting"), "schedule": (0, "kernel wait")}),
+        ]:
+            picture = self.draw(*words, path)
+            seen = {f.name: (round(f.width), kind_of(picture, f)) for f in frames_of(picture)}
+            self.assertEqual({name: seen.get(name) for name in expected}, expected)
+
+    def test_a_huge_profile_loses_only_its_narrowest_frames_and_says_so(self):
+        fake = Fake()
+        for i in range(40000):
+            fake.sample(f"main;group_{i % 10};function_{i}")
+        fake.sample("main;hot", period=10**10)
+        fake.loss("ring", 1)
+        picture = self.draw(self.save(fake))
+        self.assertLess(self.svg.stat().st_size, 4 << 20)
+        widths = {frame.name: round(frame.width) for frame in frames_of(picture)}
+        groups = {f"group_{i}": 8 for i in range(10)}
+        self.assertEqual(
+            widths, {"all": 100, "[lost]": 0, "app": 100, "main": 100, "hot": 20, **groups}
+        )
+        self.assertIn("40000 frames under", picture.find("*[@id='heading']").text)
+
+    def test_the_deepest_stack_fits(self):
+        fake = Fake()
+        fake.sample(";".join(["again"] * 1024), stop=2)
+        frames = frames_of(self.draw(self.save(fake)))
+        self.assertEqual(len(frames), 3 + 1024)
+        self.assertGreater(frames[-1].y, 0)
+
+    def test_a_recording_agrees_with_the_report(self):
+        path = self.record("--", build("split.c"), 500).path
+        event, _ = self.reported(path)
+        frames = frames_of(self.draw(path))
+        self.assertIn(f"\n{event['samples'] + event['lost']} samples", frames[0].tip)
+        for name in ["sixty", "thirty", "ten"]:
+            drawn = sum(frame.width for frame in frames if frame.name == name)
+            total = sum(row["total"] for row in event["rows"] if row["func"] == name)
+            self.assertGreater(drawn, 0)
+            self.assertAlmostEqual(drawn, total, places=2)
+
+    def test_the_example_in_the_docs_has_todays_script(self):
+        self.draw(self.save(every_kind()))
+        ours, example = (
+            re.findall(r"<style>.*</style>|<script>(?s:.*)", path.read_text())
+            for path in [self.svg, ROOT / "docs" / "flame.svg"]
+        )
+        self.assertEqual(len(ours), 2)
+        self.assertEqual(example, ours, "make it again as docs/exports.md says")
+
+
+class Browser(FlameCase):
+    def browse(self, fake, body):
+        self.draw(self.save(fake))
+        return readers.browse(self, self.svg.as_uri(), PRELUDE + body)
+
+    def test_a_click_zooms_and_the_root_or_escape_goes_back(self):
+        whole, main, maybe, by_root, by_key = self.browse(
+            every_kind(),
+            """const views = [await seen()];
+            for (const name of ["main", "maybe", "all"]) {
+              await frame(name).locator("rect").click();
+              views.push(await seen());
+            }
+            await frame("deep").locator("rect").click();
+            await page.keyboard.press("Escape");
+            return [...views, await seen()];""",
+        )
+        self.assertIn(["parse", 30, 40], whole)
+        self.assertIn(["parse", 25, 50], main)
+        self.assertIn(["sys_read", 75, 25], main)
+        self.assertEqual(len(main), 9)
+        self.assertEqual(
+            maybe, [[name, 0, 100] for name in ["all", "app", "main", "maybe", "leaf"]]
+        )
+        self.assertEqual(by_root, whole)
+        self.assertEqual(by_key, whole)
+
+    def test_search_marks_frames_and_counts_a_sample_once(self):
+        found = self.browse(
+            every_kind(),
+            """const found = [];
+            for (const text of ["parse", "^(leaf|maybe|deep)$", "[lost", "nothing", ""]) {
+              await page.keyboard.press("Escape");
+              await page.keyboard.type("/" + text);
+              const marked = await page.$$eval("#frames rect", (boxes) => boxes
+                .filter((box) => getComputedStyle(box).fill == "rgb(255, 51, 255)")
+                .map((box) => box.nextSibling.textContent));
+              found.push([await page.textContent("#matched"), ...marked]);
+            }
+            return found;""",
+        )
+        self.assertEqual(
+            found,
+            [
+                ["40.00% matched", "parse", "parse"],
+                ["20.00% matched", "maybe", "leaf", "deep"],
+                ["10.00% matched", "[lost]"],
+                ["0.00% matched"],
+                [""],
+            ],
+        )
+
+    def test_pointing_at_a_frame_describes_it(self):
+        tip = self.browse(
+            every_kind(),
+            'await frame("sys_read").locator("rect").hover(); return page.textContent("#tip");',
+        )
+        self.assertEqual(tip, "sys_read | 20 samples, 0.020 s, 20.00% | kernel: [kernel]")
+
+    def test_odd_names_stay_text(self):
+        drawn, scripts = self.browse(
+            odd_names(),
+            """for (const box of await page.$$("#frames rect")) await box.hover({ force: true });
+            return [await seen(), await page.locator("script").count()];""",
+        )
+        self.assertCountEqual([name for name, *_ in drawn], ["all", *2 * [*ODD_NAMES.values()]])
+        self.assertEqual(scripts, 1)
+
+    def test_it_is_an_image_too(self):
+        picture = self.draw(self.save(every_kind()))
+        (kernel,) = (frame for frame in frames_of(picture) if frame.name == "sys_read")
+        page = self.scratch / "page.html"
+        page.write_text("<p>")
+        pixel = readers.browse(
+            self,
+            page.as_uri(),
+            f"""return page.evaluate(async (svg) => {{
+              const image = new Image(), canvas = new OffscreenCanvas(1200, 400).getContext("2d");
+              image.src = "data:image/svg+xml," + encodeURIComponent(svg);
+              await image.decode();
+              canvas.drawImage(image, 0, 0);
+              return [...canvas.getImageData(image.width * 0.88, {kernel.y + 7}, 1, 1).data];
+            }}, {self.svg.read_text()!r});""",
+        )
+        self.assertEqual("#" + bytes(pixel[:3]).hex(), kernel.fill)
