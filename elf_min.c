@@ -68,31 +68,21 @@ bool elf_read_section(const struct elf *elf, uint32_t index, struct elf_section 
 	return !in.failed;
 }
 
-static bool elf_name_in(const struct elf *elf, const struct elf_section *names,
-			const struct elf_section *section, char name[64])
-{
-	return section->name < names->size &&
-	       source_read_text(elf->source, names->offset + section->name,
-				names->size - section->name, name, 64);
-}
-
 bool elf_section_name(const struct elf *elf, const struct elf_section *section, char name[64])
 {
 	struct elf_section names;
 
-	return elf_read_section(elf, elf->section_names, &names) &&
-	       elf_name_in(elf, &names, section, name);
+	return elf_read_section(elf, elf->section_names, &names) && section->name < names.size &&
+	       source_read_text(elf->source, names.offset + section->name,
+				names.size - section->name, name, 64);
 }
 
 bool elf_find_section(const struct elf *elf, const char *name, struct elf_section *section)
 {
-	struct elf_section names;
 	char seen[64];
 
-	if (!elf_read_section(elf, elf->section_names, &names))
-		return false;
 	for (uint32_t i = 1; elf_read_section(elf, i, section); i++)
-		if (elf_name_in(elf, &names, section, seen) && strcmp(seen, name) == 0)
+		if (elf_section_name(elf, section, seen) && strcmp(seen, name) == 0)
 			return true;
 	return false;
 }

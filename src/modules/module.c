@@ -38,7 +38,7 @@ static struct file_key file_key(const struct file_id *id, const char *path)
 static void read_kernel_build_id(struct module *module)
 {
 	const char *owner = strchr(module->path, ':');
-	char path[128] = "", notes[1024];
+	char path[128], notes[1024];
 
 	if (owner)
 		snprintf(path, sizeof(path), "/sys/module/%.*s/notes/.note.gnu.build-id",
@@ -49,7 +49,9 @@ static void read_kernel_build_id(struct module *module)
 	if (!image)
 		return;
 	image->references = 1;
-	image->source = (struct source){ -1, (uint8_t *)notes, (size_t)size, NULL, module->serial };
+	image->source.memory = (const uint8_t *)notes;
+	image->source.size = (size_t)size;
+	image->source.serial = module->serial;
 	image->elf.source = &image->source;
 	image->elf.big_endian = HOST_IS_BIG_ENDIAN;
 	elf_read_build_id(&image->elf, 0, (size_t)size);

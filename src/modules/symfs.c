@@ -4,6 +4,12 @@
 #include "locate.h"
 #include "symfs_kernel.h"
 
+static void symfs_close_open(const struct symfs *symfs)
+{
+	if (symfs->open)
+		sys_close(&symfs->open->source.fd);
+}
+
 /* Leaves the file open, with its symbols loaded. */
 static bool symfs_load(struct symfs *symfs, struct symfs_file *file, struct error *error)
 {
@@ -11,8 +17,7 @@ static bool symfs_load(struct symfs *symfs, struct symfs_file *file, struct erro
 
 	if (symfs->open && symfs->open == file->image)
 		return true;
-	if (symfs->open)
-		sys_close(&symfs->open->source.fd);
+	symfs_close_open(symfs);
 	symfs->open = file->image;
 	if (file->image) {
 		file->image->source.fd = open_regular_file(file->path);
@@ -33,8 +38,8 @@ static bool symfs_place(struct symfs_match *match, const char *identity, struct 
 		match->placed || kernel_file_shift(match->file->image, identity, &match->shift);
 	if (match->placed)
 		return true;
-	fail(error, "the recording does not tell where the kernel had put it");
-	return advise(error, "record as root with kernel.kptr_restrict=0, or boot with nokaslr");
+	fail(error, "its address was hidden");
+	return advise(error, "record with kernel.kptr_restrict=0, or boot with nokaslr");
 }
 
 const char *symfs_name(void *context, const struct prof_info *info, struct prof_frame *frame)
@@ -75,10 +80,9 @@ void symfs_free(struct symfs *symfs)
 {
 	vec_each(root, &symfs->roots)
 		if (symfs->name && !root->used)
-			notes_add(&symfs->notes, "prof info lists the modules that lack names",
-				  "--symfs %s gave no names", root->path);
-	if (symfs->open)
-		sys_close(&symfs->open->source.fd);
+			notes_add(&symfs->notes, SYMFS_REMEDY, "--symfs %s gave no names",
+				  root->path);
+	symfs_close_open(symfs);
 	vec_each(file, &symfs->files) {
 		image_release(file->image);
 		mem_free(file->path);
@@ -89,5 +93,4 @@ void symfs_free(struct symfs *symfs)
 	mem_free(symfs->cache);
 	mem_free(symfs->name);
 	texts_free(&symfs->asked);
-	memset(symfs, 0, sizeof(*symfs));
 }

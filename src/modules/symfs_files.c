@@ -20,7 +20,8 @@ struct image *symfs_open(struct symfs *symfs, const char *path, struct error *er
 	struct image *image = NULL;
 
 	if (source.fd < 0) {
-		fail(error, "%s", source.fd == -ENODEV ? "it is no file" : strerror(-source.fd));
+		fail(error, "%s",
+		     source.fd == -ENODEV ? "it is not an ELF file" : strerror(-source.fd));
 	} else {
 		file_stamp_take(source.fd, &stamp);
 		source.size = stamp.size;
@@ -54,8 +55,7 @@ static int symfs_add_file(struct symfs *symfs, const char *path, bool is_root, s
 		.root = (uint32_t)symfs->roots.count - 1,
 	};
 
-	memcpy(file.build_id, image->elf.build_id, sizeof(file.build_id));
-	memcpy(file.digest, image->digest, sizeof(file.digest));
+	copy_text(file.id, sizeof(file.id), image->digest[0] ? image->digest : image->elf.build_id);
 	sys_close(&image->source.fd);
 	image_release(image);
 	if (file.path && vec_add(&symfs->files, file))
@@ -92,7 +92,7 @@ static int symfs_add_tree(struct symfs *symfs, char path[PATH_MAX], bool is_root
 			    PATH_MAX - length)
 			has |= symfs_add_tree(symfs, path, false, error);
 	closedir(folder);
-	fail(error, "no ELF file in it has a symbol table");
+	fail(error, "it has no unstripped file");
 	return has;
 }
 
@@ -105,7 +105,7 @@ bool symfs_add(struct symfs *symfs, const char *path, struct error *error)
 	if (!symfs->cache)
 		symfs->cache = mem_alloc(sizeof(*symfs->cache));
 	copy_text(tree, sizeof(tree), path);
-	fail(&why, "it has no symbol table");
+	fail(&why, "it is stripped");
 	int has = vec_add(&symfs->roots, (struct symfs_root){ .path = path })
 			  ? symfs_add_tree(symfs, tree, true, &why)
 			  : -1;
@@ -115,7 +115,7 @@ bool symfs_add(struct symfs *symfs, const char *path, struct error *error)
 	if (has >= HAS_FRAMES)
 		return true;
 	fail(error, "can't use --symfs %s: %s", path, why.cause);
-	return advise(error, "give an unstripped ELF file, or a folder with some");
+	return advise(error, SYMFS_REMEDY);
 }
 
 /* Whether the user may have meant `file` for the module: app or app.debug, vmlinux, nf-nat.ko. */
@@ -139,9 +139,8 @@ static struct symfs_file *symfs_choose(struct symfs *symfs, const char *path, co
 
 	vec_each(file, &symfs->files) {
 		bool named = symfs_is_named_for(file->path, path);
-		bool same = *build_id ? !strcmp(build_id, file->build_id)
-				      : *identity && (named || file->is_root) &&
-						!strcmp(identity, file->digest);
+		bool same = *file->id && !strcmp(*build_id ? build_id : identity, file->id) &&
+			    (*build_id || named || file->is_root);
 
 		if (same && (!best || file->has > best->has))
 			best = file;
@@ -155,18 +154,16 @@ static struct symfs_file *symfs_choose(struct symfs *symfs, const char *path, co
 	symfs->roots.at[meant->root].used = true;
 	if (best && best->has >= HAS_FRAMES) {
 		if (!*build_id)
-			notes_add(&symfs->notes, "link with -Wl,--build-id for an exact match",
+			notes_add(&symfs->notes, "link with --build-id",
 				  "%s has no build id; matched %s by path and segments", path,
 				  best->path);
 		return best;
 	}
-	notes_add(&symfs->notes,
-		  "give the unstripped file of the same build; prof info lists the ids",
-		  "%s is not used for %s: %s", meant->path, path,
-		  best				   ? "it is stripped too"
-		  : *build_id			   ? "the build ids differ"
-		  : starts_with(identity, "code:") ? "the segments differ"
-						   : "the recording has nothing to check it by");
+	notes_add(&symfs->notes, SYMFS_REMEDY, "%s is not used for %s: %s", meant->path, path,
+		  best			      ? "it is stripped"
+		  : *build_id		      ? "the build ids differ"
+		  : *identity && *path != '[' ? "the segments differ"
+					      : "no id was recorded");
 	return NULL;
 }
 

@@ -13,6 +13,8 @@
 #define IDENTITY_BASE "base:"
 #define IDENTITY_UNMOVED "nokaslr"
 
+#define SYMFS_REMEDY "give unstripped files of the builds that prof info lists"
+
 /* Of several copies of one build, the one with the greatest sum serves. */
 enum {
 	HAS_CODE = 1, /* it is no separate debug file */
@@ -22,7 +24,7 @@ enum {
 
 struct symfs_file {
 	char *path;
-	char build_id[2 * ELF_MAX_BUILD_ID + 1], digest[16];
+	char id[2 * ELF_MAX_BUILD_ID + 1]; /* its build id, or else its digest */
 	uint8_t has;
 	bool is_root;
 	uint32_t root;

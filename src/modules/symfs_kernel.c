@@ -19,7 +19,7 @@ void kernel_file_lay_out(struct elf *elf)
 
 		/* The loader decides on the size of the stubs, and the kernel's options on .exit.
 		 */
-		if (!strcmp(name, ".plt") || !strcmp(name, ".text.ftrace_trampoline") ||
+		if (!strcmp(name, ".plt") || strstr(name, "ftrace_tr") ||
 		    (is_code && starts_with(name, ".exit")))
 			return;
 		if (!is_code || starts_with(name, ".init"))
@@ -33,14 +33,16 @@ void kernel_file_lay_out(struct elf *elf)
 	}
 }
 
-/* Each architecture has its own way to move a kernel: by ELF's relocations, as MIPS, or as x86. */
+/* To move, it needs relocations. Some builds drop them: MIPS keeps its own, and x86 a function. */
 static bool kernel_file_can_move(const struct image *image)
 {
 	const struct elf *elf = &image->elf;
 	struct elf_section section;
 
-	return elf->type != ET_EXEC || elf_find_section(elf, ".rela.dyn", &section) ||
-	       elf_find_section(elf, ".data.reloc", &section) ||
+	for (uint32_t i = 1; elf_read_section(elf, i, &section); i++)
+		if (section.type == SHT_REL || section.type == SHT_RELA)
+			return true;
+	return elf->type != ET_EXEC || elf_find_section(elf, ".data.reloc", &section) ||
 	       elf_symbols_address(image->symbols[SYMBOL_OF_CODE], elf, "kaslr_get_random_long");
 }
 
@@ -51,8 +53,7 @@ bool kernel_file_shift(const struct image *image, const char *identity, uint64_t
 
 	*shift = 0;
 	if (!take_hex(&base, shift))
-		return image->elf.type != ET_REL &&
-		       (!strcmp(identity, IDENTITY_UNMOVED) || !kernel_file_can_move(image));
+		return !strcmp(identity, IDENTITY_UNMOVED) || !kernel_file_can_move(image);
 	if (image->elf.type == ET_REL)
 		return true;
 	uint64_t linked =

@@ -59,8 +59,13 @@ class StrippedFirmware(GuestCase):
         }
         self.assertGreater(len(frames), 2)
         for address, name in frames:
-            start = max(at for at, _ in symbols if at <= address)
-            self.assertIn((start, name), symbols, hex(address))
+            start = max((at for at, _ in symbols if at <= address), default=None)
+            names = [known for at, known in symbols if at == start]
+            # The kernel's own unwinder sometimes yields an address of data.
+            if not names or "_einittext" in names:
+                self.assertTrue(name.startswith("[kernel]+0x"), name)
+            else:
+                self.assertIn(name, names, hex(address))
 
     def test_stripped_programs_reach_a_flame_graph_with_the_right_names(self):
         recording = self.recording("programs")
@@ -89,7 +94,7 @@ class StrippedFirmware(GuestCase):
         self.assert_as_kallsyms(module.parent, "[kernel:brd]", self.kallsyms(r"\t\[brd\]"))
 
     def test_a_vmlinux_names_a_kernel_without_kallsyms(self):
-        """Debian's is in a package of some gigabytes, so this one is linked from its symbols."""
+        """Debian's is in a very large package, so this one is linked from its symbols."""
         symbols = self.kallsyms("")
         base, lines = symbols[0][0], [".text"]
         for number, (address, name) in enumerate(symbols):

@@ -104,7 +104,7 @@ class Programs(SymfsCase):
         self.put(build("split.c", "-Wl,--build-id=0x1234abcd"), "other/split")
         self.assert_refused(recording, "other", "the build ids differ")
         self.put(build("split.c", WITH_ID), "other/copy", "--strip-all")
-        self.assert_refused(recording, "other", "it is stripped too")
+        self.assert_refused(recording, "other", "it is stripped")
 
     def test_without_a_build_id_the_segments_must_agree_and_it_says_so(self):
         binary, recording = self.record_stripped(NO_ID)
@@ -167,9 +167,9 @@ class Programs(SymfsCase):
         for root, cause in {
             "missing": "No such file",
             "text": "not an ELF file",
-            "fifo": "it is no file",
-            "target": "no ELF file in it has a symbol table",
-            "target/split": "it has no symbol table",
+            "fifo": "not an ELF file",
+            "target": "it has no unstripped file",
+            "target/split": "it is stripped",
         }.items():
             for command in (["report", recording.path], ["record", "--", "true"]):
                 said = self.prof(command[0], "--symfs", root, *command[1:], status=2).stderr
@@ -245,7 +245,7 @@ class Exact(SymfsCase):
         frames = [symbols["rarely"][0]]
         names, notes = self.names(path, "[kernel]", None, frames)
         self.assertEqual(names, [None])
-        self.assertIn("does not tell where the kernel had put it", notes)
+        self.assertIn("its address was hidden", notes)
         self.assertEqual(self.names(path, "[kernel]", "nokaslr", frames)[0], ["rarely"])
         names, notes = self.names(path, "[kernel]", "nokaslr", frames, build_id="abcd")
         self.assertEqual(names, [None])
@@ -271,7 +271,7 @@ class Exact(SymfsCase):
         self.assertEqual(self.names(path, "/app", None, [at, (at, OFFSET)])[0], ["rarely", None])
         names, notes = self.names(path, "/app", None, [(at, OFFSET)], build_id=None)
         self.assertEqual(names, [None])
-        self.assertIn("the recording has nothing to check it by", notes)
+        self.assertIn("no id was recorded", notes)
 
     def test_names_are_demangled_and_a_damaged_file_gives_a_note(self):
         path, symbols = self.compiled("x86_64-linux-gnu", "app")
