@@ -119,8 +119,6 @@ bool inventory_add(struct inventory *inventory, const struct prof_record *sample
 		return false;
 	inventory_count(&inventory->known_stacks, sample->stack->id, &inventory->modules)
 		->unnamed += !sample->stack->frame->named;
-	inventory->totals[sample->event->index].samples++;
-	inventory->totals[sample->event->index].weight += sample->period;
 	inventory_count(&inventory->known_threads, sample->thread->id, &inventory->processes);
 	return walks_add(&inventory->walks, sample);
 }
@@ -161,8 +159,7 @@ static void info_format_date(const struct prof_info *info, char *date, size_t ro
 		 parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec);
 }
 
-static void info_text_event(FILE *out, const struct prof_event *event,
-			    const struct inventory_total *total)
+static void info_text_event(FILE *out, const struct prof_event *event)
 {
 	print_label(out, "event", event->name);
 	if (event->frequency)
@@ -170,11 +167,9 @@ static void info_text_event(FILE *out, const struct prof_event *event,
 	else if (event->period)
 		fprintf(out, " with period %" PRIu64, event->period);
 	else if (!strcmp(event->unit, "nanoseconds"))
-		fprintf(out, ", %.3f s in all", in_seconds(total->weight));
-	fprintf(out, ": %" PRIu64 " sample%s", total->samples, plural(total->samples));
-	if (total->samples != event->samples)
-		fprintf(out, " chosen of %" PRIu64, event->samples);
-	fprintf(out, ", %" PRIu64 " lost", event->lost);
+		fprintf(out, ", %.3f s in all", in_seconds(event->weight));
+	fprintf(out, ": %" PRIu64 " sample%s, %" PRIu64 " lost", event->samples,
+		plural(event->samples), event->lost);
 	if (event->throttles)
 		fprintf(out, ", throttled %" PRIu64 " time%s for %.3f s", event->throttles,
 			plural(event->throttles), in_seconds(event->throttled_time));
@@ -186,8 +181,7 @@ static void info_text_event(FILE *out, const struct prof_event *event,
 		event->running_time < event->enabled_time ? " (multiplexed)" : "");
 }
 
-static void info_text_heading(FILE *out, const struct inventory *inventory,
-			      const struct prof_info *info, const char *date)
+static void info_text_heading(FILE *out, const struct prof_info *info, const char *date)
 {
 	fprintf(out, "recording %016" PRIx64 ", format %u", info->recording_id,
 		info->format_version);
@@ -213,7 +207,7 @@ static void info_text_heading(FILE *out, const struct inventory *inventory,
 		fprintf(out, ", %" PRIu64 " task record%s lost", info->lost_task_records,
 			plural(info->lost_task_records));
 	for (size_t i = 0; i < info->event_count; i++)
-		info_text_event(out, &info->events[i], &inventory->totals[i]);
+		info_text_event(out, &info->events[i]);
 	for (size_t i = 0; i < info->note_count; i++) {
 		print_label(out, "note", info->notes[i].cause);
 		if (*info->notes[i].remedy)
@@ -264,15 +258,14 @@ static void info_text_items(FILE *out, const struct inventory *inventory)
 			inventory->processes.count - INFO_BUSIEST);
 }
 
-static void info_json_event(FILE *out, const struct prof_event *event,
-			    const struct inventory_total *total)
+static void info_json_event(FILE *out, const struct prof_event *event)
 {
 	json_element(out, event->index, "event", event->name);
 	json_text(out, "unit", event->unit);
 	json_count(out, "frequency", event->frequency);
 	json_count(out, "period", event->period);
-	json_count(out, "samples", total->samples);
-	json_count(out, "weight", total->weight);
+	json_count(out, "samples", event->samples);
+	json_count(out, "weight", event->weight);
 	json_count(out, "lost", event->lost);
 	json_count(out, "throttles", event->throttles);
 	json_count(out, "throttled_time", event->throttled_time);
@@ -283,8 +276,7 @@ static void info_json_event(FILE *out, const struct prof_event *event,
 	fputc('}', out);
 }
 
-static void info_json_heading(FILE *out, const struct inventory *inventory,
-			      const struct prof_info *info, const char *date)
+static void info_json_heading(FILE *out, const struct prof_info *info, const char *date)
 {
 	fprintf(out, "{\"recording_id\":\"%016" PRIx64 "\"", info->recording_id);
 	json_count(out, "format", info->format_version);
@@ -309,7 +301,7 @@ static void info_json_heading(FILE *out, const struct inventory *inventory,
 	json_count(out, "lost_task_records", info->lost_task_records);
 	fputs(",\"events\":[", out);
 	for (size_t i = 0; i < info->event_count; i++)
-		info_json_event(out, &info->events[i], &inventory->totals[i]);
+		info_json_event(out, &info->events[i]);
 	fputs("],\"notes\":[", out);
 	for (size_t i = 0; i < info->note_count; i++) {
 		json_element(out, i, "cause", info->notes[i].cause);
@@ -355,11 +347,11 @@ void inventory_print(FILE *out, struct inventory *inventory, const struct prof_i
 	inventory_sort(&inventory->modules);
 	inventory_sort(&inventory->processes);
 	if (json) {
-		info_json_heading(out, inventory, info, date);
+		info_json_heading(out, info, date);
 		walks_print_json(out, &inventory->walks, info);
 		info_json_items(out, inventory);
 	} else {
-		info_text_heading(out, inventory, info, date);
+		info_text_heading(out, info, date);
 		walks_print_text(out, &inventory->walks, info);
 		fputc('\n', out);
 		info_text_items(out, inventory);
@@ -369,7 +361,6 @@ void inventory_print(FILE *out, struct inventory *inventory, const struct prof_i
 
 void inventory_free(struct inventory *inventory)
 {
-	memset(inventory->totals, 0, sizeof(inventory->totals));
 	walks_free(&inventory->walks);
 	texts_free(&inventory->texts);
 	table_free(&inventory->modules);

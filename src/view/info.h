@@ -9,9 +9,6 @@ struct inventory {
 	struct texts texts;
 	struct table modules, processes;
 	struct walks walks;
-	struct inventory_total {
-		uint64_t samples, weight;
-	} totals[PROF_MAX_EVENTS]; /* of the samples added, which a filter may have chosen */
 	uint32_t epoch;
 	struct table known_stacks, known_threads; /* by the reader's ids in that epoch */
 };

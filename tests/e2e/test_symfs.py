@@ -188,6 +188,17 @@ class Programs(SymfsCase):
             self.assertEqual(module["lacks_names"], lacks)
             self.assertEqual(module["unnamed_samples"], module["samples"] if lacks else 0)
 
+    def test_info_gives_the_time_waited_and_the_totals_of_what_a_filter_chose(self):
+        need_kernel_samples()
+        recording = self.record("--off-cpu", "--", "sh", "-c", "sleep 0.2; true")
+        waits = [s for s in recording.samples if (s["event"], s["comm"]) == ("off-cpu", "sleep")]
+        seconds = sum(wait["period"] for wait in waits) / 1e9
+        self.assertGreater(seconds, 0.1)
+        self.assertIn(
+            f"off-cpu, {seconds:.3f} s in all: {len(waits)} sample",
+            recording.read("info", "--comm", "sleep"),
+        )
+
     def test_the_running_kernels_build_id_is_recorded(self):
         need_kernel_samples()
         notes = Path("/sys/kernel/notes")
