@@ -1,4 +1,4 @@
-"""Stripped firmware on 32-bit ARM, named on the host: programs, Debian's own module, and vmlinux."""
+"""Stripped firmware on 32-bit ARM, named on the host: programs, a real module, and vmlinux."""
 
 import re
 

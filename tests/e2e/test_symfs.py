@@ -132,8 +132,9 @@ class Programs(SymfsCase):
         for at in range(64 + 56 * headers, size, max(size // 16, 4096)):
             crc = zlib.crc32(data[at : min(at + 4096, size)], crc)
         recording = self.record("--", binary, 50)
-        self.assertIn(f"code:{crc:08x}".encode(), self.execute(
-            "zcat", recording.path, encoding=None).stdout)
+        self.assertIn(
+            f"code:{crc:08x}".encode(), self.execute("zcat", recording.path, encoding=None).stdout
+        )
 
     def test_the_recorder_takes_names_and_tables_that_stripping_removed(self):
         for flags, removed in [
@@ -202,7 +203,9 @@ class Programs(SymfsCase):
     def test_the_running_kernels_build_id_is_recorded(self):
         need_kernel_samples()
         notes = Path("/sys/kernel/notes")
-        found = notes.exists() and re.search(rb"(?s)\x14\0\0\0\x03\0\0\0GNU\0(.{20})", notes.read_bytes())
+        found = notes.exists() and re.search(
+            rb"(?s)\x14\0\0\0\x03\0\0\0GNU\0(.{20})", notes.read_bytes()
+        )
         need(found, "needs a kernel with a build id")
         recording = self.record("--", "dd", "if=/dev/zero", "of=/dev/null", "count=300000")
         ids = {module["dso"]: module["build_id"] for module in recording.info["modules"]}
@@ -221,7 +224,9 @@ class Exact(SymfsCase):
         compile_it += ["-mcmodel=kernel"] if "x86" in target else []
         link = ["ld.lld", *how, f"--build-id=0x{KERNEL_ID}", "tiny_kernel.o", "-o", name]
         path = made(source, name, compile_it, link)
-        listing = re.findall(r"(?m)^(\w+) (\w+) [tT] (\w+)", self.execute("llvm-nm", "-S", path).stdout)
+        listing = re.findall(
+            r"(?m)^(\w+) (\w+) [tT] (\w+)", self.execute("llvm-nm", "-S", path).stdout
+        )
         return path, {name: (int(at, 16) & ~1, int(size, 16)) for at, size, name in listing}
 
     def names(self, root, dso, identity, frames, build_id=KERNEL_ID, name=None):
@@ -271,7 +276,9 @@ class Exact(SymfsCase):
                 frames = [base + start, rarely, rarely + symbols["rarely"][1] + 16]
                 module = path.parent, "[kernel:tiny_kernel]", f"base:{base:x}", frames
                 self.assertEqual(self.names(*module)[0], ["local_work", "rarely", None])
-                self.assertEqual(self.names(*module, name="near")[0], ["local_work", "rarely", "near"])
+                self.assertEqual(
+                    self.names(*module, name="near")[0], ["local_work", "rarely", "near"]
+                )
                 names, notes = self.names(*module, build_id=None)
                 self.assertEqual(names, [None] * 3)
                 self.assertIn("tiny-kernel.ko is not used for [kernel:tiny_kernel]", notes)
