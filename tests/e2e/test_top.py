@@ -246,9 +246,9 @@ class Tables(TopCase):
             for _ in range(count):
                 while read_line(top):
                     pass
-            return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{top.pid}/status").read_text())[1])
+            status = Path(f"/proc/{top.pid}/status").read_text()
+            return int(re.search(r"RssAnon:\s*(\d+)", status)[1])
 
-        # A profile that outlived its table would be 20 KB or more each time.
         early = kilobytes_after(300)
         self.assertLess(kilobytes_after(600) - early, 6000)
 
