@@ -6,13 +6,13 @@
 #include "perf_abi.h"
 
 struct event {
-	char name[96];
 	enum abi_type type;
 	uint64_t config;
 	bool user, kernel; /* the modifiers :u and :k; neither means all that is allowed */
 	bool off_cpu;	   /* a clock of waits, which has neither frequency nor period */
 	uint8_t precise;
 	uint64_t frequency, period; /* one of them, once the rate is chosen */
+	char name[96];
 };
 
 /* A tracepoint's number is left for event_resolve(), since that needs permission. */

@@ -312,8 +312,7 @@ static void look_at(struct recorder *recorder, struct thread *thread)
 		sleeper_complete(thread, &recorder->journal, &recorder->trace,
 				 recorder->unwinder.with_stacks);
 	}
-	waits_found(thread, &recorder->trace, !status.runnable,
-		    capture_now(&recorder->capture));
+	waits_found(thread, &recorder->trace, !status.runnable, capture_now(&recorder->capture));
 }
 
 bool intake_survey(struct recorder *recorder)

@@ -43,15 +43,15 @@ struct journal {
 		int32_t parent_pid, parent_tid;
 	} last;
 
-	struct event_tally {
-		uint64_t samples, weight, lost, throttles;
-		uint64_t dropped; /* and not yet in a row */
-	} events[PROF_MAX_EVENTS];
 	uint64_t lost_tasks, dropped_tasks;
 
 	/* The large ones last, where they lengthen no offset. */
 	struct namer namer;
 	struct writer writer;
+	struct event_tally {
+		uint64_t samples, weight, lost, throttles;
+		uint64_t dropped; /* and not yet in a row */
+	} events[PROF_MAX_EVENTS];
 	struct recent_stack recent[RECENT_STACKS]; /* by tid */
 };
 

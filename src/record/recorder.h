@@ -61,8 +61,8 @@ struct recorder {
 	struct kernel kernel;
 	struct capture capture;
 	struct journal journal;
-	struct trace trace;
 	struct waits waits;
+	struct trace trace;
 	struct sleeper sleeper;
 };
 

@@ -42,13 +42,13 @@ struct thread {
 	int32_t tid;
 	struct process *process;
 	struct thread *next, **link; /* in its process's list */
-	char comm[COMM_SIZE];
 	enum knowledge known;
 	uint64_t exited_at; /* or 0 */
 	struct row_ref row;
 	uint32_t process_row;  /* the one that `row` refers to */
 	bool listed;	       /* a narrowed recording has told of it */
 	struct waiter *waiter; /* a later stage's */
+	char comm[COMM_SIZE];
 };
 
 struct task_slot {

@@ -84,7 +84,10 @@ class OffCpu(SeamCase):
         recording, truth = self.run_waiting("flood", 2000)
         need("switches were lost" not in recording.stderr, "needs CPU time for the recorder")
         samples = main_thread(recording)
-        self.assertAlmostEqual(microseconds(samples) / truth["waited"], 1, delta=0.15)
+        # Part of a switch's own cost is waiting to us, and running to the thread's CPU clock.
+        self.assertGreater(microseconds(samples), 0.9 * truth["waited"])
+        both = [each for each in recording.contents.samples if each["tid"] == each["pid"]]
+        self.assertAlmostEqual(microseconds(both) / truth["wall"], 1, delta=0.2)
         self.assertGreater(microseconds(samples, "ping"), 0.6 * microseconds(samples))
         self.assertTrue(any("summed" in each["wait"] for each in samples))
         self.assertLess(recording.path.stat().st_size, 200_000)
