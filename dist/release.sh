@@ -31,11 +31,14 @@ mips | mipsel)
 	# What gcc calls, and clang does in place.
 	helpers='bswapsi2 bswapdi2 cmpdi2 ucmpdi2 ctzdi2 ffsdi2 popcountsi2 popcountdi2' port=mips
 	squeeze='-fno-tree-dominator-opts -fno-thread-jumps -fno-move-loop-invariants
-		-fno-tree-loop-optimize'
+		-fno-tree-loop-optimize -fno-tree-sra -fno-caller-saves -fno-shrink-wrap'
 	fetch_builtins
 	;;
-# One instruction reaches any address within a megabyte.
-aarch64) tuning=-mcmodel=tiny linking=-Wl,-mllvm,-machine-outliner-reruns=2 ;;
+aarch64)
+	# One instruction reaches any address within a megabyte, and functions share their prologues.
+	tuning=-mcmodel=tiny
+	linking=-Wl,-mllvm,-machine-outliner-reruns=2,-mllvm,-homogeneous-prolog-epilog
+	;;
 armv7) tuning='-mthumb -mimplicit-it=always' port=arm ;;
 # As ARM code it would be too large. Its atomics are calls of the kernel's helpers. musl's
 # assembly doesn't suit this Thumb.

@@ -88,6 +88,13 @@ class Binaries(DistCase):
                     seen = self.execute(*emulator, command, "split.data").stdout
                     self.assertEqual(seen, expected)
 
+    def test_none_stores_the_zeros_of_a_large_struct(self):
+        # clang stores all of a local's initializer if it holds the address of a function or text.
+        for arch in RELEASES:
+            with self.subTest(arch):
+                at = self.release(arch).read_bytes().find(bytes(4096))
+                self.assertEqual(at, -1, "start the struct as { 0 }, then set its pointers")
+
     def test_armv5_needs_no_fpu_and_armv7_no_neon(self):
         # The linker merges the attributes of every object that it takes, the libraries' too.
         armv5 = self.execute("readelf", "-A", self.release("armv5")).stdout
