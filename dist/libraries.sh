@@ -23,9 +23,8 @@ compile_small_zlib() (
 local void put_bits(deflate_state *s, int bits, int count) send_bits(s, bits, count)\
 #undef send_bits\
 #define send_bits put_bits' trees.c deflate.h
-	zlib=. zlib_flags="$zlib_flags -DBUILDFIXED"
 	shift
-	compile_zlib . "$@"
+	zlib=. compile_zlib . "$@" -DBUILDFIXED
 	mv ./*.o ..
 )
 

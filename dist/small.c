@@ -2,13 +2,11 @@
  * prof as `make` and the releases build it for static musl: with short stand-ins for those parts
  * of its libraries that are large and of which it uses little. The linker then leaves theirs out.
  */
-#include "../prof.c" /* NOLINT(bugprone-suspicious-include) */
+#include "../prof.c"
 
 #include <limits.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 
 /* The libraries call these too, which -fwhole-program can't know. */
 #if __has_attribute(externally_visible)
@@ -83,5 +81,3 @@ STAND_IN uLong crc32(uLong before, const Bytef *at, uInt size)
 	return ~crc;
 }
 #endif
-
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
