@@ -19,6 +19,7 @@
 #define PERF_DATA_FILE "perf.data"
 #define PERF_DATA_MAGIC UINT64_C(0x32454c4946524550) /* PERFILE2 */
 #define PERF_DATA_HEADER_WORDS 13
+#define PERF_DATA_HOST_NAME (1 << 3)	/* HEADER_HOSTNAME */
 #define PERF_DATA_EVENT_NAMES (1 << 12) /* HEADER_EVENT_DESC */
 #define PERF_DATA_LOST_SAMPLES 13
 #define PERF_DATA_FIELDS \
@@ -302,6 +303,14 @@ static void perf_finish(struct perf_data *data)
 	header[4] = (ATTR + 16) * (uint64_t)data->events.count;
 	header[6] = data->flushed - HEADER;
 	header[9] = PERF_DATA_EVENT_NAMES;
+	/* In a file of the other byte order, perf reads no section unless there is a host name. */
+	if (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__) {
+		header[9] |= PERF_DATA_HOST_NAME;
+		perf_put_word(data,
+			      data->flushed + 32); /* the count below reads as the size of "" */
+		perf_put_word(data, 8);
+		perf_flush(data);
+	}
 	perf_put_word(data, data->flushed + 16);
 	perf_put_word(data, 0);
 	perf_put_halves(data, (uint32_t)data->events.count, ATTR);
@@ -341,7 +350,9 @@ bool perf_data_close(struct perf_data *data, bool complete, struct error *error)
 
 	int code = -data->stubs.failure;
 
-	if (code) {
+	if (code == ENOMEM) {
+		fail_memory(error);
+	} else if (code) {
 		fail(error, "can't write into %s: %s", data->path, strerror(code));
 		advise(error, "name a new or empty folder with -o");
 	}
