@@ -35,6 +35,7 @@ STAND_IN char *strstr(const char *text, const char *part)
 	return (char *)text;
 }
 
+#ifndef __GLIBC__ /* whose headers the linters read */
 /* musl's can also set the limit thread by thread, as only Linux before 2.6.10 needs. */
 STAND_IN int setrlimit(int resource, const struct rlimit *limit)
 {
@@ -45,6 +46,7 @@ STAND_IN int setrlimit(int resource, const struct rlimit *limit)
 	return (int)(result && errno == ENOSYS ? syscall(SYS_setrlimit, (long)resource, narrow)
 					       : result);
 }
+#endif
 
 #ifdef SYSTEM_ZLIB
 /* A distribution's zlib stores its CRC tables. These are worked out, for eight bytes at a time. */
