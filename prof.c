@@ -50,7 +50,6 @@
 #include "src/capture/child.c"
 
 #include "elf_min.c"
-#include "src/image/elf_symbols.c"
 #include "src/image/cfi_entry.c"
 #include "src/image/cfi_expression.c"
 #include "src/image/cfi_evaluate.c"

@@ -10,7 +10,7 @@ packages() {
 	mix) echo sqlite3 xz-utils g++ perl ;;
 	test)
 		echo linux-perf clang lld mold strace util-linux procps gzip qemu-system-x86 golang-go
-		echo chromium libdevel-nytprof-perl
+		echo chromium libdevel-nytprof-perl bash-completion
 		command -v npm >/dev/null || echo npm
 		command -v java >/dev/null || echo default-jdk-headless
 		command -v node >/dev/null || echo nodejs

@@ -1,0 +1,58 @@
+"""The commands of docs/guide.md, as they stand there but for shorter recordings."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from support.harness import PROF, ROOT, Case, build, need, need_root, need_tool, need_whole_machine
+
+GUIDE = (ROOT / "docs" / "guide.md").read_text()
+SECTIONS = dict(re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", GUIDE, re.M))
+
+
+class Guide(Case):
+    def follow(self, title):
+        """Returns what the section's commands print."""
+        need_whole_machine()
+        server = self.start_workload(build("server.c", name="myserver"))
+        (self.scratch / "bin").mkdir()
+        (self.scratch / "bin" / "prof").symlink_to(PROF)
+        path = f"{self.scratch / 'bin'}:{os.environ['PATH']}"
+        script = "".join(re.findall(r"^```sh\n(.*?)^```", SECTIONS[title], re.M | re.S))
+        environment = {**os.environ, "PATH": path, "PID": str(server.pid)}
+        return self.execute("sh", "-exc", script.replace("-d 10", "-d 2"), env=environment).stdout
+
+    def test_each_section_has_its_test(self):
+        for title in SECTIONS:
+            self.assertTrue(hasattr(self, "test_" + title.lower().replace(" ", "_")), title)
+
+    def test_a_hot_cpu(self):
+        self.assertRegex(self.follow("A hot CPU"), r"% +parse .*\n.*% +handle_request")
+        self.assertIn("handle_request", (self.scratch / "flame.svg").read_text())
+
+    def test_a_slow_but_idle_service(self):
+        self.assertRegex(self.follow("A slow but idle service"), r"(?s)blocked.*wait_for_request")
+        self.assertIn("[blocked]", (self.scratch / "wall.svg").read_text())
+
+    def test_a_router_under_load(self):
+        need_root()
+        self.assertRegex(self.follow("A router under load"), r"(?s)% +softirq.*net_rx_action")
+
+    def test_stripped_firmware(self):
+        need_tool("strip")
+        (self.scratch / "staging").mkdir()
+        app = shutil.copy(build("split.c"), self.scratch / "staging" / "app")
+        self.execute("strip", "-o", "stripped-app", app)
+        self.assertRegex(self.follow("Stripped firmware"), r"(?s)% +sixty .*ms/run.* sixty ")
+
+    def test_a_container(self):
+        need(re.search("^0::", Path("/proc/self/cgroup").read_text(), re.M), "needs cgroup2")
+        self.assertRegex(self.follow("A container"), r"% +/\S* +myserver")
+
+    def test_a_serial_console(self):
+        self.assertRegex(self.follow("A serial console"), r"% +parse ")
+
+    def test_coming_from_perf(self):
+        need_tool("perf")
+        self.assertRegex(self.follow("Coming from perf"), r"myserver +\[\.\] parse")
