@@ -27,9 +27,12 @@ static bool diff_set_rows(void *settings, const char *value, struct error *error
 /* A command that ran to its end did a fixed amount of work. All else was watched for a while. */
 static bool diff_is_whole_run(const struct prof_info *info)
 {
-	return info->complete && starts_with(info->target, "the command") &&
-	       !starts_with(info->options, "-d") && !strstr(info->options, " -d") &&
-	       !strstr(info->options, "--duration");
+	/* Letters may be joined, as in -qd5. After -- come the command's own. */
+	for (const char *word = info->options; *word && !starts_with(word, "-- "); skip_word(&word))
+		if (starts_with(word, "--duration") ||
+		    (*word == '-' && word[1 + strspn(word + 1, "gq")] == 'd'))
+			return false;
+	return info->complete && starts_with(info->target, "the command");
 }
 
 static bool diff_take(struct reading *reading, const struct prof_info *info,
@@ -105,7 +108,7 @@ const struct command diff_command = {
 	.name = "diff",
 	.synopsis = "[options] BEFORE AFTER",
 	.summary = "Show which functions grew or shrank.",
-	.options = { diff_options, summing_options, filter_options, json_options },
+	.options = { diff_options, summing_options, filter_options, reading_options, json_options },
 	.operand = reading_add_file,
 	.run = diff_run,
 };

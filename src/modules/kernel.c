@@ -3,6 +3,7 @@
 #include "../base/parse.h"
 #include "../base/sys.h"
 #include "../capture/features.h"
+#include "../format/interrupts.h"
 #include "bpf.h"
 
 #include <stdio.h>
@@ -242,30 +243,6 @@ bool kernel_symbol(const struct kernel *kernel, const struct module *module, uin
 enum kernel_role kernel_role_of(const char *function)
 {
 	/* Prefixes, since compilers add suffixes such as .isra.0. */
-	static const char *const interrupts[] = {
-		"asm_sysvec_",
-		"asm_common_interrupt",
-		"common_interrupt",
-		"sysvec_",
-		"do_IRQ",
-		"apic_timer_interrupt",
-		"smp_apic_timer_interrupt",
-		"irq_exit",
-		"__irq_exit_rcu",
-		"__do_softirq",
-		"handle_softirqs",
-		"do_softirq",
-		"el1h_64_irq",
-		"el1_irq",
-		"__irq_svc",
-		"gic_handle_irq",
-		"generic_handle_",
-		"handle_int",
-		"plat_irq_dispatch",
-		"do_irq",
-		"handle_riscv_irq",
-		"except_vec_vi",
-	};
 	static const char *const idlers[] = {
 		"do_idle",	  "cpu_idle",	"cpu_startup_entry", "default_idle",
 		"arch_cpu_idle",  "cpuidle_",	"native_safe_halt",  "pv_native_safe_halt",
@@ -273,10 +250,10 @@ enum kernel_role kernel_role_of(const char *function)
 		"poll_idle",	  "io_idle",	"cpu_do_idle",	     "cpu_v7_do_idle",
 		"r4k_wait",	  "__r4k_wait", "psw_idle",
 	};
+	char mark = interrupt_mark_of(function);
 
-	for (size_t i = 0; i < COUNT_OF(interrupts); i++)
-		if (starts_with(function, interrupts[i]))
-			return ROLE_INTERRUPT;
+	if (mark == *MARK_IRQ || mark == *MARK_SOFTIRQ)
+		return ROLE_INTERRUPT;
 	for (size_t i = 0; i < COUNT_OF(idlers); i++)
 		if (starts_with(function, idlers[i]))
 			return ROLE_IDLE;

@@ -1,52 +1,6 @@
 #include "context.h"
 
-/* What a frame says of its callees. */
-#define MARK_NOTHING "-"
-#define MARK_IRQ "I"
-#define MARK_SOFTIRQ "S"
-#define MARK_IRQ_THREAD "i"
-#define MARK_SOFTIRQ_THREAD "s"
-#define MARK_RESUME "R" /* on its way out of an interrupt, the task does work of its own */
-
-/* A mark, then the functions that have it. One * in a name stands for any text. */
-static const char *const context_marks[] = {
-	MARK_SOFTIRQ "handle_softirqs __do_softirq __softirqentry_text_start ",
-	MARK_IRQ "__irqentry_text_start handle_irq_event* irq_exit* do_IRQ "
-		 /* x86 */
-		 "asm_sysvec_* sysvec_* fred_sysvec_* asm_common_interrupt common_interrupt "
-		 "apic_timer_interrupt smp_*_interrupt "
-		 /* ARM, 64 and 32 bits */
-		 "el0*_irq el1*_irq el0_interrupt el1_interrupt gic_handle_irq "
-		 "generic_handle_arch_irq __irq_svc __irq_usr handle_IRQ handle_IPI "
-		 /* MIPS, RISC-V, s390 */
-		 "handle_int except_vec_vi* plat_irq_dispatch do_irq riscv_intc_irq "
-		 "do_io_irq do_ext_irq ",
-	MARK_RESUME "irqentry_exit* exit_to_user* do_notify_resume schedule preempt_schedule_irq ",
-	MARK_IRQ_THREAD "irq_thread ",
-	MARK_SOFTIRQ_THREAD "run_ksoftirqd ",
-};
-
-static char context_mark_of(const char *name)
-{
-	size_t size = strcspn(name, "."); /* compilers add suffixes such as .isra.0 */
-
-	for (size_t i = 0; i < COUNT_OF(context_marks); i++)
-		for (const char *at = context_marks[i] + 1, *end; *at; at = end + 1) {
-			size_t head = 0;
-
-			end = strchr(at, ' ');
-			while (head < size && at[head] == name[head] && at + head < end)
-				head++;
-
-			size_t tail = (size_t)(end - at) - head - 1;
-
-			if (at[head] == '*' ? tail <= size - head &&
-						      !memcmp(end - tail, name + size - tail, tail)
-					    : head == size && at + head == end)
-				return *context_marks[i];
-		}
-	return *MARK_NOTHING;
-}
+#include "../format/interrupts.h"
 
 static char context_mark(struct contexts *contexts, const struct prof_frame *frame)
 {
@@ -57,7 +11,8 @@ static char context_mark(struct contexts *contexts, const struct prof_frame *fra
 
 	/* A driver may have a function of the same name. */
 	if (!*mark)
-		*mark = context_mark_of(strcmp(frame->module->path, "[kernel]") ? "" : frame->func);
+		*mark = interrupt_mark_of(strcmp(frame->module->path, "[kernel]") ? ""
+										  : frame->func);
 	return *mark;
 }
 
@@ -84,11 +39,12 @@ struct context context_of(struct contexts *contexts, const struct prof_record *s
 	bool resumed = false;
 	char found = 0;
 
-	if (at->frame->module->kind != PROF_MODULE_KERNEL)
+	/* A wait is in the kernel, even if its stack lacks those frames. */
+	if (measures_waits(sample->event))
+		context.kind = CONTEXT_KERNEL;
+	if (context.kind == CONTEXT_KERNEL || at->frame->module->kind != PROF_MODULE_KERNEL)
 		return context;
 	context.kind = context_is_idle(sample) ? CONTEXT_IDLE : CONTEXT_KERNEL;
-	if (measures_waits(sample->event))
-		return context;
 	if (contexts->epoch != sample->epoch)
 		contexts_free(contexts);
 	contexts->epoch = sample->epoch;
@@ -123,6 +79,32 @@ struct context context_of(struct contexts *contexts, const struct prof_record *s
 void contexts_free(struct contexts *contexts)
 {
 	vec_free(&contexts->roles);
+}
+
+static bool context_in_libc(const struct prof_frame *frame)
+{
+	static const char names[][11] = { "libc.", "libc-", "libpthread", "libuClibc", "ld-musl" };
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (starts_with(base_name(frame->module->path), names[i]))
+			return true;
+	return false;
+}
+
+const struct prof_stack *self_of(const struct prof_record *sample)
+{
+	const struct prof_stack *at = sample->stack, *self = at;
+
+	if (!measures_waits(sample->event))
+		return self;
+	for (; at && at->frame->module->kind == PROF_MODULE_KERNEL; at = at->caller)
+		if (at == self && at->caller && strstr(at->frame->func, "sched"))
+			self = at->caller;
+	if (at)
+		self = at;
+	while (at && context_in_libc(at->frame))
+		at = at->caller;
+	return at && at->frame->named ? at : self;
 }
 
 bool measures_waits(const struct prof_event *event)

@@ -31,6 +31,13 @@ struct contexts {
 struct context context_of(struct contexts *contexts, const struct prof_record *sample);
 void contexts_free(struct contexts *contexts);
 
+/*
+ * The frame whose own time a sample is: its leaf. But all waits end in the scheduler, so a wait has
+ * the first of these: the C library's caller if it has a name, the innermost frame outside the
+ * kernel, the scheduler's caller.
+ */
+const struct prof_stack *self_of(const struct prof_record *sample);
+
 bool measures_waits(const struct prof_event *event);
 /* Whether its periods are CPU time. */
 bool measures_cpu_time(const struct prof_event *event);

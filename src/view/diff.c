@@ -12,7 +12,13 @@ static void diff_cut_suffix(char *name)
 {
 	static const char words[][11] = { "isra.",     "constprop.", "part.", "llvm.",
 					  "lto_priv.", "__uniq.",    "cold" };
+	/* Only full names have these. Rust's hash changes with each build. */
+	char *clone = strstr(name, " [clone "), *last = strrchr(name, ':');
 
+	if (clone)
+		*clone = '\0';
+	if (last && last > name && last[1] == 'h' && strspn(last + 2, "0123456789abcdef") == 16)
+		last[-1] = '\0';
 	for (char *dot = name; (dot = strchr(dot, '.')); dot++)
 		for (size_t i = 0; i < COUNT_OF(words); i++) {
 			size_t size = strlen(words[i]);
@@ -60,18 +66,11 @@ static struct diff_event *diff_event_of(struct diff *diff, const struct prof_eve
 static bool diff_add_sample(struct diff *diff, const struct prof_record *sample)
 {
 	struct diff_event *event = diff_event_of(diff, sample->event);
-	const struct prof_stack *stack = sample->stack;
+	const struct prof_frame *frame = self_of(sample)->frame;
 	char name[PROF_MAX_NAME + sizeof("+?")];
 
 	if (!event)
 		return false;
-	/* All waits end in the scheduler: what differs is the call that led there. */
-	if (measures_waits(sample->event))
-		while (stack->caller && stack->frame->module->kind == PROF_MODULE_KERNEL)
-			stack = stack->caller;
-
-	const struct prof_frame *frame = stack->frame;
-
 	copy_text(name, PROF_MAX_NAME + 1, frame->func);
 	(frame->named ? diff_cut_suffix : diff_cut_address)(name);
 

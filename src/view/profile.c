@@ -251,7 +251,8 @@ static bool profile_add_sample(struct profile *profile, const struct prof_record
 		return false;
 	cell->open = true;
 	cell->source = (uint8_t)sample->event->index;
-	cell->samples++;
+	if (!cell->samples++ && !marked)
+		cell->self = (uint16_t)(sample->stack->depth - self_of(sample)->depth);
 	cell->open_weight += (double)sample->period;
 	event->truncated += key.truncated;
 	event->guessed += stack->guessed;

@@ -77,6 +77,7 @@ struct profile_cell {
 	} key;
 	bool open;	/* it has samples of the current recording, whose scale is not known yet */
 	uint8_t source; /* while open: the index of their event in that recording */
+	uint16_t self;	/* how many callers above the node self_of() is */
 	uint64_t samples;
 	double weight, open_weight;
 };

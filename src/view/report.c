@@ -304,6 +304,9 @@ static void report_text_heading(const struct report_table *table)
 		fprintf(out, "# throttled %" PRIu64 " time%s: %.3f s went unsampled\n",
 			event->throttles, plural(event->throttles),
 			in_seconds(event->throttled_time));
+	if (table->totals && table->layout->shape == TALLY_FLAT &&
+	    !strcmp(texts_get(&table->profile->texts, event->key.name), PROF_OFF_CPU))
+		fputs("# self counts for the function that waits, not for the scheduler\n", out);
 	if (table->totals && event->truncated)
 		fprintf(out, "# truncated stacks: %" PRIu64 ", so totals may be too low\n",
 			event->truncated);

@@ -1,8 +1,15 @@
 #include "script.h"
 
+#include "context.h"
+
 #define SCRIPT_COMM_WIDTH 16
 
 static const char *const script_loss_names[] = { "ring", "dropped", "tasks", "throttle" };
+
+static const char *script_wait_state(const struct prof_record *wait)
+{
+	return wait->wait_flags & PROF_WAIT_PREEMPTED ? "preempted" : "blocked";
+}
 
 static void script_text_prefix(FILE *out, const struct prof_record *record, bool stacks)
 {
@@ -55,7 +62,11 @@ static void script_text_sample(FILE *out, const struct prof_info *info,
 		script_text_frame(out, stack->frame, stacks ? '\t' : ' ');
 	if (stacks && record->stop != PROF_STOP_WHOLE)
 		fprintf(out, "\t%16d [truncated] ([unknown])\n", 0);
-	/* A comment, which parsers of perf's layout step over. */
+	/* Comments, which parsers of perf's layout step over. */
+	if (measures_waits(record->event))
+		fprintf(out, "# wait %s%s%s\n", script_wait_state(record),
+			record->wait_flags & PROF_WAIT_OPEN ? " open" : "",
+			record->wait_flags & PROF_WAIT_SUMMED ? " summed" : "");
 	if (record->data) {
 		fprintf(out, "# data %" PRIx64 " ", record->data_address);
 		print_text(out, record->data->func);
@@ -167,6 +178,11 @@ static void script_json_sample(FILE *out, const struct prof_record *record)
 	json_flag(out, "truncated", record->stop != PROF_STOP_WHOLE);
 	if (record->stop != PROF_STOP_WHOLE)
 		json_text(out, "stop", stop_name(record->stop));
+	if (measures_waits(record->event)) {
+		json_text(out, "state", script_wait_state(record));
+		json_flag(out, "open", record->wait_flags & PROF_WAIT_OPEN);
+		json_flag(out, "summed", record->wait_flags & PROF_WAIT_SUMMED);
+	}
 	if (record->data) {
 		fprintf(out, ",\"data\":{\"addr\":\"0x%" PRIx64 "\"", record->data_address);
 		json_text(out, "name", record->data->func);

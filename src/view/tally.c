@@ -132,9 +132,10 @@ static bool tally_add_cell(struct tallier *tally)
 	tally_row(tally->rows, group->event)->total += cell->weight;
 	memcpy(key.values, group->values, sizeof(group->values));
 	if (tally->shape == TALLY_FLAT) {
-		for (size_t i = 0; ok && i < (tally->profile->keys & 1U << KEY_DSO ? count : 1);
-		     i++)
-			ok = tally_count(tally, key, tally->path[i], i == 0);
+		bool by_code = tally->profile->keys & 1U << KEY_DSO;
+
+		for (size_t i = 0; ok && i < (by_code ? count : 1); i++)
+			ok = tally_count(tally, key, tally->path[i], !by_code || i == cell->self);
 		return ok;
 	}
 	tally_fold_path(tally, count);

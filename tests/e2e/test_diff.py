@@ -1,14 +1,15 @@
 """prof diff: on recordings whose every value is known, on random ones, and on real runs."""
 
+import json
 import math
 import random
 from pathlib import Path
 
 from support.fake_recording import PERIOD, START, Fake
-from support.harness import Case, build, json_lines, need
+from support.harness import Case, build, json_lines, need, timeout
 
 HOSTILE = 'a"b;<\n\x1b[2J\udcff'
-COMMAND = {"target": "the command ./app", "options": "-- ./app"}
+COMMAND = {"target": "the command ./app", "options": "--args -- ./app -d"}
 
 
 def counted(counts, period=PERIOD, **head):
@@ -69,6 +70,7 @@ class Table(DiffCase):
         for head in [
             {"target": "process app"},
             {**COMMAND, "options": "-d 5 -- ./app"},
+            {**COMMAND, "options": "-F 99 -qd5 -- ./app"},
             {**COMMAND, "options": "-q --duration=5 -- ./app"},
         ]:
             self.save("a", counted({"f": 3000, "g": 1000}, **head), seconds=5)
@@ -149,6 +151,15 @@ class Matching(DiffCase):
                 )
                 self.assertEqual([(r["func"], r["change"]) for r in rows], [(row, 0), ("[all]", 0)])
                 self.assertEqual(rows[0]["module"], "libfoo.so.1.3")
+
+    def test_full_names_tell_overloads_apart_but_not_clones_or_hashes(self):
+        before = "_ZN1a1fEi.isra.0", "_ZN1a1fEl", "_ZN1a1g17h0123456789abcdefE"
+        after = "_ZN1a1fEi", "_ZN1a1fEl.cold", "_ZN1a1g17hfedcba9876543210E.llvm.12"
+        sides = (self.sampled(*((name, "/app", 16) for name in side)) for side in [before, after])
+        self.assertEqual(
+            [(row["func"], row["change"]) for row in self.compare(*sides, "--full-names")],
+            [("a::f(int)", 0), ("a::f(long)", 0), ("a::g", 0), ("[all]", 0)],
+        )
 
     def test_other_dots_and_the_kernels_namesakes_stay_apart(self):
         names = ["main.partition", "main.coldStart", "main.init.0", "main.part", "main"]
@@ -237,23 +248,40 @@ class BadInput(DiffCase):
         self.assertIn("missing", self.prof("diff", "a", "missing", status=1).stderr)
 
 
+@timeout(300)
 class RealRuns(DiffCase):
     """Each function takes a fixed CPU time, and the kernel's, which load changes, is left out."""
 
     def run_of(self, rounds, percent, frequency):
         options = ["-e", "cpu-clock:u", "-F", frequency, "--stacks", "none"]
-        return self.record(*options, "--", build("regression.c"), rounds, percent).path
+        path = self.record(*options, "--", build("regression.c"), rounds, percent).path
+        (event,) = json.loads(self.prof("report", "--json", path).stdout)["events"]
+        weights = {row["func"]: row["self_weight"] for row in event["rows"]}
+        planted = {"parse": 200 + 2 * percent, "render": 60, "store": 20}
+        return path, [weights[name] / (rounds * ms * 1e6) for name, ms in planted.items()]
+
+    def compare_runs(self, rounds, percent, frequency):
+        """A host that takes the CPU away changes the times for real, so such pairs don't count."""
+        for _ in range(4):
+            before, old = self.run_of(rounds, 0, frequency)
+            after, new = self.run_of(rounds, percent, frequency)
+            drifts = [abs(b / a - 1) for a, b in zip(old, new, strict=True)]
+            steady = all(map(float.__lt__, drifts, [0.03, 0.03, 0.1]))
+            if steady:
+                break
+        need(steady, f"needs a steady CPU clock; the functions' times drifted by {drifts}")
+        return self.rows(before, after)
 
     def test_a_planted_regression_of_ten_percent_is_the_first_row(self):
         allowed = Path("/proc/sys/kernel/perf_event_max_sample_rate")
         need(allowed.exists() and int(allowed.read_text()) >= 10000, "needs samples at 10 kHz")
-        rows = self.rows(self.run_of(6, 0, 9973), self.run_of(6, 10, 9973))
+        rows = self.compare_runs(6, 10, 9973)
         self.assertEqual((rows[0]["func"], rows[0]["verdict"]), ("parse", "grew"), rows)
         render = named(rows, "render")
         self.assertLess(render["share"][1], render["share"][0])
         self.assertEqual(render["verdict"], "noise", rows)
 
     def test_two_runs_of_one_program_differ_only_by_noise(self):
-        rows = self.rows(self.run_of(3, 0, 999), self.run_of(3, 0, 999))
+        rows = self.compare_runs(3, 0, 999)
         self.assertEqual(marked(rows), [], rows)
         self.assertGreater(min(named(rows, "parse")["share"]), 50)

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from support.fake_recording import APP, PERIOD, PREEMPTED, START, Fake
+from support.fake_recording import APP, OPEN, PERIOD, PREEMPTED, START, SUMMED, Fake
 from support.harness import Case, json_lines, need, need_kernel_samples
 
 MS = 10**6
@@ -244,6 +244,39 @@ class Waits(FilterCase):
         states = self.sums("state", "--wall", "-s", "state", value="self")
         self.assertEqual(states, {"blocked": 60, "preempted": 30, "running": 10})
         self.assertEqual(self.sums("comm", "--wall", "-s", "comm"), {"app": 12})
+        self.assertEqual(self.sums("context", "-e", "off-cpu", "-s", "context"), {"kernel": 2})
+
+    def test_a_wait_is_the_own_time_of_the_function_that_waits(self):
+        fake = Fake(events=["off-cpu"])
+        main, read = fake.frame("main"), fake.frame("read", "/lib/libc.so.6")
+        blocked = fake.kernel("sys_read;schedule_timeout;schedule")
+        fake.sample([main, fake.frame("fetch"), read, *blocked], 50)
+        fake.sample([main, fake.frame(None), read, *blocked], 20)
+        fake.sample([read, *blocked], 5, stop=1)
+        fake.sample(fake.kernel("sched_fork;kthread;kswapd;schedule_timeout;schedule"), 15)
+        fake.sample(fake.kernel("schedule"), 10)
+        expected = {"fetch": 50, "read": 25, "kswapd": 15, "schedule": 10}
+        self.assertEqual(self.sums("func", self.save(fake), value="self"), expected)
+        totals = {row["func"]: row["total"] for row in self.event()["rows"]}
+        self.assertEqual((totals["read"], totals["schedule"]), (75, 100))
+        self.assertEqual(self.sums("comm", "-s", "comm", value="self"), {"app": 100})
+        rows = json_lines(self.prof("diff", "--json", "prof.data", "prof.data").stdout)
+        self.assertEqual({row["func"]: row["share"][0] for row in rows[:-1]}, expected)
+
+    def test_script_tells_the_kinds_of_waits_apart(self):
+        fake = Fake(events=["cpu-clock", "off-cpu"])
+        fake.sample("f")
+        for flags in (0, PREEMPTED | SUMMED, OPEN):
+            fake.sample("f", event=1, wait=flags)
+        lines = json_lines(self.prof("script", "--json", self.save(fake)).stdout)
+        self.assertEqual(
+            [[line[key] for key in ("state", "open", "summed") if key in line] for line in lines],
+            [[], ["blocked", False, False], ["preempted", False, True], ["blocked", True, False]],
+        )
+        self.assertEqual(
+            [line for line in self.prof("script").stdout.splitlines() if line.startswith("#")],
+            ["# wait blocked", "# wait preempted summed", "# wait blocked open"],
+        )
 
     def test_a_lost_clock_sample_does_not_weigh_a_wait(self):
         fake = Fake(events=["off-cpu", "cpu-clock"])

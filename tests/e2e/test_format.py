@@ -88,6 +88,8 @@ class Format(Case):
         for seen, expected in zip(map(as_stored, ours), theirs, strict=True):
             for key in expected.keys() - {"wait"}:
                 self.assertEqual(seen[key], expected[key], key)
+            kinds = {seen["state"], *(key for key in ("open", "summed") if seen[key])}
+            self.assertEqual(kinds - {"blocked"}, expected["wait"])
 
     def test_readers_agree_on_odd_names_and_code_without_names(self):
         stripped = build("tasks.c", "-ldl", "-s")

@@ -13,9 +13,9 @@ AWKWARD = ("[truncated]", "main", "::(anonymous namespace)::run", "libc.so+0x1a0
 COMMS = ["app", "a", "Web Content", "#1", " padded"]
 
 
-def awkward(comms=("app",)):
+def awkward(comms=("app",), event="cpu-clock"):
     """In each thread, ten samples of frames that a parser could drop or cut."""
-    fake = Fake()
+    fake = Fake(events=[event])
     frames = [
         fake.frame("main", "/opt/My App (old)/app"),
         fake.frame("(anonymous namespace)::run"),
@@ -85,6 +85,10 @@ class FirefoxProfiler(ScriptCase):
         expected = [(123450 + i, 10, AWKWARD, 10) for i in range(len(COMMS))]
         self.assertEqual(self.load(self.save(awkward(COMMS))), expected)
 
+    def test_the_comment_of_a_wait_is_no_frame(self):
+        path = self.save(awkward(event="off-cpu"))
+        self.assertEqual(self.load(path), [(123450, 10, AWKWARD, 10)])
+
 
 class Speedscope(ScriptCase):
     def load(self, path):
@@ -126,6 +130,10 @@ class Speedscope(ScriptCase):
         self.assertCountEqual(pids, [str(123450 + i) for i in range(len(COMMS))], list(threads))
         for stacks in threads.values():
             self.assertAlmostEqual(stacks[AWKWARD], 0.009)
+
+    def test_the_comment_of_a_wait_is_no_frame(self):
+        (stacks,) = self.load(self.save(awkward(event="off-cpu"))).values()
+        self.assertAlmostEqual(stacks[AWKWARD], 0.009)
 
 
 class StackCollapse(ScriptCase):

@@ -58,8 +58,9 @@ class Programs(SymfsCase):
         return binary, self.record(*options, "--", stripped, 200)
 
     def assert_named(self, samples):
-        for sample in self.assert_hit(samples, "sixty"):
-            self.assertEqual(funcs(sample)[1], "main")
+        """Not all of them: a recorder that is kept waiting shortens its walks."""
+        found = self.assert_hit(samples, "sixty")
+        self.assert_mostly(found, ("sixty", "main"), key=lambda sample: tuple(funcs(sample)[:2]))
 
     def assert_refused(self, recording, root, why):
         samples, notes = self.read(recording.path, root)
@@ -151,7 +152,7 @@ class Programs(SymfsCase):
                 self.assertEqual("by path and segments" in recording.stderr, NO_ID in flags)
                 for sample in hits(recording.samples, "sixty"):
                     self.assertEqual([f for f in sample["stack"] if f.get("guessed")], [])
-                    self.assertFalse(sample["truncated"])
+                    self.assertEqual(sample.get("stop", "behind"), "behind")
 
     def test_the_recorder_takes_a_separate_debug_file_and_refuses_another_build(self):
         self.put(build("split.c", WITH_ID), "debug/x", "--only-keep-debug")
@@ -181,13 +182,30 @@ class Programs(SymfsCase):
     def test_info_lists_the_modules_that_lack_names_until_they_have_them(self):
         binary, recording = self.record_stripped(WITH_ID)
         build_id = re.search(r"Build ID: (\w+)", self.execute("readelf", "-n", binary).stdout)[1]
-        for options, lacks in [([], True), (["--symfs", binary], False)]:
+        # One sample, since others may hit a stub that always has a name, or start-up code without.
+        time = self.assert_hit(self.read(recording.path, binary)[0], "sixty")[0]["time"]
+        at = f"{time // 10**9}.{time % 10**9:09}"
+        one = ["--time", f"{at},{at}"]
+        for options, lacks in [(one, True), ([*one, "--symfs", binary], False)]:
             listed = recording.read("info", *options).partition("lacks names")[2]
             self.assertEqual(bool(re.search(f"{build_id} +/.*/target/split", listed)), lacks)
             modules = json.loads(recording.read("info", "--json", *options))["modules"]
             (module,) = [module for module in modules if module["build_id"] == build_id]
             self.assertEqual(module["lacks_names"], lacks)
-            self.assertEqual(module["unnamed_samples"], module["samples"] if lacks else 0)
+            self.assertEqual(module["unnamed_samples"], int(lacks))
+
+    def test_diff_matches_two_stripped_builds_by_their_names(self):
+        old, before = self.record_stripped(WITH_ID)
+        new, after = self.record_stripped(WITH_ID, "-O1")
+
+        def on_both_sides(*roots):
+            options = (f"--symfs={root}" for root in roots)
+            rows = json_lines(self.prof("diff", "--json", *options, before.path, after.path).stdout)
+            return {row["func"] for row in rows[:-1] if min(row["share"]) > 15}
+
+        self.assertIn("split+?", on_both_sides())
+        self.assertNotIn("sixty", on_both_sides(old))
+        self.assertIn("sixty", on_both_sides(old, new))
 
     def test_info_gives_the_time_waited_and_the_totals_of_what_a_filter_chose(self):
         need_kernel_samples()
