@@ -62,7 +62,9 @@ static struct kallsyms_run *run_for(struct kallsyms *kallsyms, const char *owner
 		struct kallsyms_run *run = &kallsyms->runs.at[kallsyms->runs.count - 1];
 		int64_t offset = (int64_t)(address - run->base);
 
-		if (!strcmp(run->owner, owner) && offset >= INT32_MIN && offset <= INT32_MAX)
+		/* A run must not wrap around to 0, where per-CPU variables are. */
+		if (!strcmp(run->owner, owner) && offset >= INT32_MIN && offset <= INT32_MAX &&
+		    (offset < 0) == (address < run->base))
 			return run;
 	}
 	end_run(kallsyms);

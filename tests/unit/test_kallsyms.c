@@ -67,6 +67,20 @@ static void a_modules_names_are_its_own_and_end_at_its_data(void)
 	kallsyms_free(&kallsyms);
 }
 
+/* On x86-64 their addresses are near 0, which is less than 2 GiB past the modules. */
+static void a_modules_per_cpu_variables_hide_none_of_its_functions(void)
+{
+	struct kallsyms kallsyms = { 0 };
+
+	load(&kallsyms, "ffffffffc0000100 t first\t[kvm]\n"
+			"000000000002d000 a one\t[kvm]\n"
+			"000000000002d008 a other\t[kvm]\n"
+			"ffffffffc0000200 t second\t[kvm]\n");
+	CHECK_TEXT(name_at(&kallsyms, "kvm", 0xffffffffc0000100), "first");
+	CHECK_TEXT(name_at(&kallsyms, "kvm", 0xffffffffc0000200), "second");
+	kallsyms_free(&kallsyms);
+}
+
 static void hidden_addresses_give_no_names(void)
 {
 	struct kallsyms kallsyms = { 0 };
@@ -81,6 +95,7 @@ int main(void)
 {
 	RUN(a_function_ends_at_the_next_symbol_or_at_etext);
 	RUN(a_modules_names_are_its_own_and_end_at_its_data);
+	RUN(a_modules_per_cpu_variables_hide_none_of_its_functions);
 	RUN(hidden_addresses_give_no_names);
 	return check_status();
 }
