@@ -65,6 +65,8 @@ void write_head(struct journal *journal, struct capture *capture, const char *op
 		const struct event *event = &capture->options->events[i];
 		uint64_t period = event_fixed_period(event), step = event_step(event);
 
+		if (step < journal->tick) /* the writer takes it for none, so the reader must too */
+			step = 0;
 		journal->writer.events[i] = (struct event_coding){ period, step / journal->tick };
 		bytes_printf(&text,
 			     "event: %s unit=%s frequency=%" PRIu64 " period=%" PRIu64
