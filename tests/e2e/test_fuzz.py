@@ -1,0 +1,27 @@
+"""Each fuzz target survives its corpus, which holds every input that once broke it."""
+
+import subprocess
+
+from support.harness import BUILD, ROOT, Case
+
+FUZZ = ROOT / "tests" / "fuzz"
+
+
+class Corpus(Case):
+    def replay(self, target):
+        inputs = sorted((FUZZ / "corpus" / target).iterdir())
+        self.assertTrue(inputs)
+        done = subprocess.run(
+            [BUILD / "fuzz" / target, *inputs],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            timeout=50,
+            check=False,
+        )
+        runs = done.stderr.decode(errors="replace").split("Running: ")[1:]
+        self.assertEqual((done.returncode, len(runs)), (0, len(inputs)), runs[-1:])
+
+
+for source in FUZZ.glob("fuzz_*.c"):
+    name = source.stem.removeprefix("fuzz_")
+    setattr(Corpus, f"test_{name}", lambda self, name=name: self.replay(name))

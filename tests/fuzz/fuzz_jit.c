@@ -1,0 +1,83 @@
+/*
+ * The input is a JIT map. It is read in two parts as it grows, and must then name every address
+ * as it does when read at once.
+ */
+#include "fuzz.h"
+#include "src/base/parse.h"
+#include "src/modules/jit.h"
+
+#define NO_TASK INT32_MAX
+#define MOST_QUESTIONS 32
+
+/* With no folder to look in, a map keeps the file that it has. */
+WRAPPED(sys_open);
+
+int __wrap_sys_open(const char *path, int flags)
+{
+	(void)path;
+	(void)flags;
+	return -ENOENT;
+}
+
+static void catch_up(struct jit *jit)
+{
+	jit_poll(jit, NO_TASK);
+	while (jit->behind)
+		jit_read(jit);
+}
+
+static struct jit *open_map(struct jits *all, int fd)
+{
+	struct jit *jit = jit_create(all, NO_TASK, 0, UINT64_MAX);
+
+	REQUIRE(jit);
+	jit->fd = dup(fd);
+	all->open_count++;
+	catch_up(jit);
+	return jit;
+}
+
+static void compare_at(struct jit *grown, struct jit *whole, uint64_t address)
+{
+	static char name[PROF_MAX_TEXT + 1], expected[PROF_MAX_TEXT + 1];
+	uint64_t start, expected_start;
+	bool found = jit_symbol(whole, address, &expected_start, expected);
+
+	REQUIRE(jit_symbol(grown, address, &start, name) == found);
+	if (found)
+		REQUIRE(start == expected_start && start <= address && !strcmp(name, expected) &&
+			name[0] && jit_variant(whole, address));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const struct notes notes = { fuzz_take_note, NULL };
+	struct modules modules = { .notes = &notes, .most_open = 2 };
+	struct jits first = { .modules = &modules }, second = first;
+	int fd = fuzz_file(data, size / 2);
+	struct jit *grown = open_map(&first, fd);
+
+	REQUIRE(lseek(fd, 0, SEEK_END) >= 0 && !sys_write(fd, data + size / 2, size - size / 2));
+	catch_up(grown);
+	struct jit *whole = open_map(&second, fd);
+	char *copy = memcpy(fuzz_alloc(size + 1), data, size);
+	const char *at = copy;
+	uint64_t address;
+
+	REQUIRE(first.malformed == second.malformed);
+	for (int left = MOST_QUESTIONS; left && *at; left--) {
+		if (take_hex(&at, &address)) {
+			compare_at(grown, whole, address - 1);
+			compare_at(grown, whole, address);
+		}
+		at += strcspn(at, "x\n");
+		at += *at != '\0';
+	}
+	mem_free(copy);
+	jit_release(grown);
+	jit_release(whole);
+	REQUIRE(!first.memory && !first.open_count);
+	modules_close(&modules);
+	sys_close(&fd);
+	return 0;
+}

@@ -1,0 +1,125 @@
+/* The input is the text of every file in /proc and /sys: status, maps, kallsyms, modules.. */
+#include "fuzz.h"
+#include "src/base/parse.h"
+#include "src/capture/cpus.h"
+#include "src/capture/proc.h"
+#include "src/modules/bpf.h"
+#include "src/modules/kernel.h"
+
+#define NO_TASK INT32_MAX /* above the highest pid, so that it has no links and no threads */
+#define MOST_QUESTIONS 24
+
+static const uint8_t *text;
+static size_t text_size;
+static int text_fd = -1;
+
+WRAPPED(sys_open);
+WRAPPED(sys_read_file);
+WRAPPED(bpf_scan);
+
+int __wrap_sys_open(const char *path, int flags)
+{
+	(void)flags;
+	if (!strcmp(path, "/sys/devices/system/cpu/online"))
+		return -ENOENT;
+	REQUIRE(lseek(text_fd, 0, SEEK_SET) == 0);
+	return dup(text_fd);
+}
+
+ssize_t __wrap_sys_read_file(const char *path, char *to, size_t room)
+{
+	size_t size = LESSER(text_size, room - 1);
+
+	(void)path;
+	memcpy(to, text, size);
+	to[size] = '\0';
+	return (ssize_t)size;
+}
+
+void __wrap_bpf_scan(const struct task_sink *sink)
+{
+	(void)sink;
+}
+
+static void take_record(void *context, struct task_record *record)
+{
+	(void)context;
+	fuzz_touch(record->name);
+	fuzz_touch(record->cgroup);
+	fuzz_touch(record->arguments);
+	if (record->kind == RECORD_MAP)
+		REQUIRE(record->name[0] && record->start + record->size > record->start);
+}
+
+static void read_task(void)
+{
+	const struct task_sink sink = { take_record, NULL };
+	struct proc_status status;
+
+	REQUIRE(proc_status(NO_TASK, &status) == (status.pid > 0));
+	proc_scan_process(NO_TASK, WANT_CODE | WANT_ARGUMENTS | WANT_DATA_MAPS, &sink);
+	proc_scan_thread(NO_TASK, NO_TASK, &sink);
+}
+
+static void read_cpus(void)
+{
+	struct cpus cpus = { 0 }, again = { 0 };
+	char list[48];
+
+	cpus_online(&cpus);
+	cpus_format(&cpus, list, sizeof(list));
+	if (cpus.count && !ends_with(list, ".."))
+		REQUIRE(cpus_parse(&again, list) && !memcmp(&cpus, &again, sizeof(cpus)));
+	cpus_model(list, sizeof(list));
+	fuzz_touch(list);
+}
+
+/* Asks about the addresses that the text has: at the start of a line, or after "0x". */
+static void ask_kernel(struct kernel *kernel)
+{
+	char *copy = memcpy(fuzz_alloc(text_size + 1), text, text_size), name[KALLSYMS_NAME_SIZE];
+	const char *at = copy;
+	uint64_t address, start;
+
+	for (int left = MOST_QUESTIONS; left && *at; left--) {
+		if (take_hex(&at, &address)) {
+			const struct module *module = kernel_module_at(kernel, ++address, 0);
+
+			if (kernel_symbol(kernel, module, address, &start, name))
+				REQUIRE(start <= address && strlen(name) < sizeof(name));
+		}
+		at += strcspn(at, "x\n");
+		at += *at != '\0';
+	}
+	mem_free(copy);
+}
+
+static void read_kernel(void)
+{
+	static const struct notes notes = { fuzz_take_note, NULL };
+	struct modules modules = { .notes = &notes };
+	struct kernel kernel;
+	struct error error;
+
+	REQUIRE(kernel_open(&kernel, &modules, &error));
+	kernel_preload(&kernel);
+	ask_kernel(&kernel);
+	/* Modules come and go. */
+	REQUIRE(ftruncate(text_fd, (off_t)text_size / 2) == 0);
+	kernel_preload(&kernel);
+	ask_kernel(&kernel);
+	kernel_close(&kernel);
+	modules_close(&modules);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	text = data;
+	text_size = size;
+	text_fd = fuzz_file(data, size);
+	read_task();
+	read_cpus();
+	read_kernel();
+	sys_close(&text_fd);
+	return 0;
+}

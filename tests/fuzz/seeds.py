@@ -1,0 +1,291 @@
+#!/usr/bin/env python3
+"""Usage: seeds.py PROF FOLDER [TARGET...]
+
+Makes each fuzz target's first inputs in FOLDER/TARGET, from our own workloads and recordings of
+them. The target's source describes the form of its input.
+"""
+
+import base64
+import gzip
+import re
+import struct
+import subprocess
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+SCRATCH = tempfile.TemporaryDirectory()
+Seeds = Iterator[bytes]
+
+# In the order of machine_numbered() in tables.h.
+MACHINES = ["x86_64", "i386", "aarch64", "armv7a", "riscv64", "mips", "mipsel"]
+ARM = MACHINES.index("armv7a")
+SAVED = {"x86_64": 0, "i386": 1, "aarch64": 2, "arm_mixed": 3, "arm_thumb": 3, "riscv64": 4}
+SAVED |= {"mipsel": 6, "mips16": 6}
+
+
+def output(*command: str | Path) -> bytes:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+
+
+def made_by(*command: str | Path) -> bytes:
+    path = Path(SCRATCH.name) / "made"
+    output(*command, "-o", path)
+    return path.read_bytes()
+
+
+@cache
+def build(machine: int, flags: str = "") -> bytes:
+    name = MACHINES[machine]
+    target = f"--target={name}-linux-gnu{'eabihf' if machine == ARM else ''}"
+    small = "-Os -fPIC -nostdlib -shared -fuse-ld=lld -Wl,-z,max-page-size=16,-z,norelro,-e,main"
+    tables = "-w -funwind-tables -Wl,--eh-frame-hdr" + (" -mno-relax" * (name == "riscv64"))
+    words = f"{small} {tables} {flags}".split()
+    return made_by("clang", target, *words, TESTS / "workloads/fuzz_seed.c")
+
+
+def sections(file: bytes) -> dict[str, tuple[int, bytes]]:
+    """The address and the contents of each."""
+    order, word = "<>"[file[5] - 1], "IQ"[file[4] - 1]
+    *_, start, _, _, _, _, size, count, names = struct.unpack_from(f"{order}3{word}I6H", file, 24)
+    rows = [struct.unpack_from(f"{order}2I4{word}", file, start + i * size) for i in range(count)]
+    return {
+        file[rows[names][4] + name :].split(b"\0", 1)[0].decode(): (address, file[at : at + length])
+        for name, _, _, address, at, length in rows
+    }
+
+
+def piece(machine: int, form: int, address: int, asked: int, first: bytes, second: bytes) -> bytes:
+    return struct.pack("<BBHII", machine, form, len(first), address, asked) + first + second
+
+
+def saved_programs() -> Iterator[tuple[int, dict[str, tuple[int, bytes]]]]:
+    for folder, machine in SAVED.items():
+        for path in sorted((TESTS / "fixtures/samples" / folder).glob("*.gz")):
+            if (file := gzip.decompress(path.read_bytes())).startswith(b"\x7fELF"):
+                yield machine, sections(file)
+
+
+def go_program(magic: int) -> bytes:
+    """The least that Go builds has a megabyte, so this has only the table, for two functions."""
+    source = Path(SCRATCH.name) / "go.s"
+    source.write_text(f"""
+        .text; .globl _start; _start: nop; nop; ret
+        work: sub $24, %rsp; mov %rbp, 16(%rsp); lea 16(%rsp), %rbp; call _start; ret; end:
+        .section .go.buildinfo, "a"; .byte 0
+        .section .note.go.buildid, "a", @note; .long 4, 0, 4; .ascii "Go\\0\\0"
+        .section .gopclntab, "a"; .balign 8
+        table: .long {magic}; .byte 0, 0, 1, 8
+        .quad 2, 0, _start, names - table, 0, 0, values - table, functions - table
+        names: .asciz "_rt0_amd64"; second: .asciz "main.work"
+        values: .byte 0, 2, 4, 48, 16, 0; .balign 4
+        functions: .long 0, a - functions, work - _start, b - functions, end - _start
+        a: .long 0, 0, 0, 0, 1, 0, 0, 0, 0, 0x100, 0x100
+        b: .long work - _start, second - names, 0, 0, 1, 0, 0, 0, 0, 0, 0
+    """)
+    return made_by("clang", "-nostdlib", "-static", "-fuse-ld=lld", "-Wl,-N,-s", source)
+
+
+def elf() -> Seeds:
+    files = [build(machine) for machine in range(len(MACHINES))]
+    files += [build(machine, "-s -Wl,--build-id") for machine in (0, 1, ARM)]
+    files += [build(0, "-c"), build(0, "-fcf-protection -Wl,-z,now"), build(ARM, "-mthumb")]
+    files += [build(0, "-fuse-ld=bfd -Wl,-z,noseparate-code"), build(0, "-fno-plt -g -gz")]
+    files += [go_program(0xFFFFFFF0), go_program(0xFFFFFFF1)]
+    plain, linked = Path(SCRATCH.name) / "plain", Path(SCRATCH.name) / "linked"
+    plain.write_bytes(build(0))
+    output("objcopy", "--strip-all", f"--add-gnu-debuglink={plain}", plain, linked)
+    files.append(linked.read_bytes())
+    files += [file[:60] + bytes(4) + file[64:] for file in (files[0], files[-2])]  # no sections
+    for file in files:
+        yield file + bytes(-len(file) % 4)
+        yield file + bytes((3 - len(file)) % 4)
+
+
+def cfi() -> Seeds:
+    for machine in range(len(MACHINES)):
+        found = sections(build(machine))
+        text = found[".text"][0]
+        if ".eh_frame_hdr" in found:
+            (start, header), (address, table) = found[".eh_frame_hdr"], found[".eh_frame"]
+            yield piece(machine, 0, address, text, b"", table)
+            for form in (0, 4) if address > start else ():
+                yield piece(machine, form, start, text, header.ljust(address - start, b"\0"), table)
+        found = sections(build(machine, "-g -fno-unwind-tables -fno-asynchronous-unwind-tables"))
+        text, table = found[".text"][0], found[".debug_frame"][1]
+        yield piece(machine, 1, 0, text, b"", table)
+        if not machine:
+            packed = zlib.compress(table, 0)
+            yield piece(0, 2, 0, text, b"", struct.pack("<IIQQ", 1, 0, len(table), 1) + packed)
+            yield piece(0, 3, 0, text, b"", b"ZLIB" + struct.pack(">Q", len(table)) + packed)
+    for machine, found in saved_programs():
+        address, table = found.get(".eh_frame", (0, b""))
+        for skip in (0, 300, 600) if table else ():
+            yield piece(machine, 0, address, found[".text"][0] + skip, b"", table[:700])
+    # Our x86-64 workload has expressions, and GNU ld adds one for the PLT.
+    flags = ["-nostdlib", "-shared", "-Wl,-z,noexecstack", "-Os", "-fPIC", "-w"]
+    for source in ("fuzz_seed.c", "stacks_x86_64.S"):
+        found = sections(made_by("gcc", *flags, TESTS / "workloads" / source))
+        for code in {".plt", ".text"} & found.keys():
+            yield piece(0, 0, found[".eh_frame"][0], found[code][0], b"", found[".eh_frame"][1])
+
+
+def exidx() -> Seeds:
+    files = [build(ARM, flags) for flags in ("", "-mthumb", "-O0")]
+    flags = ["--target=armv7a-linux-gnueabihf", "-nostdlib", "-shared", "-fuse-ld=lld"]
+    files.append(made_by("clang", *flags, TESTS / "workloads/arm_opcodes.s"))
+    for found in map(sections, files):
+        # Moves .ARM.extab in front of the index, and mends the references to it.
+        address, index = found[".ARM.exidx"]
+        old, table = found.get(".ARM.extab", (0, b""))
+        words = list(struct.unpack(f"<{len(index) // 4}I", index))
+        for i in range(1, len(words), 2):
+            if 1 < words[i] < 1 << 31:
+                words[i] = (words[i] + address - len(table) - old) % (1 << 31)
+        index = struct.pack(f"<{len(words)}I", *words)
+        yield piece(ARM, 0, address - len(table), found[".text"][0], table, index)
+
+
+def guess() -> Seeds:
+    programs = [(machine, sections(build(machine))) for machine in range(len(MACHINES))]
+    for machine, found in [*programs, *saved_programs()]:
+        text = found[".text"][1]
+        for start in range(0, len(text), max(len(text) // 20 * 4, 400)):
+            code = text[start : start + 400]
+            # The registers, the chain and the stack: addresses all over the code.
+            values = [0x8020 if i in (6, 8, 29) else i * 4 for i in range(100)]
+            words = struct.pack("<100H", *values)
+            for asked in (40, 141):
+                yield piece(machine, 3, 0x10000, asked, words, code)
+
+
+def demangle() -> Seeds:
+    made = made_by("g++", "-std=c++20", "-c", TESTS / "workloads/demangle_shapes.cc")
+    for text in (made, (TESTS / "unit/test_demangle.c").read_bytes()):
+        yield from sorted(set(re.findall(rb"_Z[\w$.@]+", text)))
+
+
+def proc() -> Seeds:
+    for name in ("status", "maps", "cmdline", "comm"):
+        yield output("cat", f"/proc/self/{name}")[:1500]
+    yield b"3:cpu,cpuacct:/a\n1:name=systemd:/user.slice\n0::/system.slice/b.service\n"
+    yield b"1000-2000 r-xp 00001000 08:01 42 /a\\012b (deleted)\n3000-4000 rw-p 0 00:00 0 \n"
+    yield b"cpu  1 2\ncpu0 1 2\ncpu2 1 2\nmodel name\t: A CPU\nHardware\t: A board\n"
+    yield b"kworker/0:1-events\n"
+    yield b"0000000000000000 T hidden\n" * 70
+    yield (
+        b"one 8192 0 - Live 0xffffffffc0000000\ntwo 4096 1 one, Live 0xffffffffc0001000 (O)\n"
+        b"ffffffff81000000 T _stext\nffffffff81000000 T start\nffffffff81000010 t __pfx_work\n"
+        b"ffffffff81000020 W work\nffffffff81000100 T _etext\nffffffff82000000 D data\n"
+        b"ffffffffc0000040 t late\t[one]\nffffffffc0000000 t early\t[one]\n"
+        b"ffffffffc0001000 d table\t[two]\nffffffffc0009000 t bpf_prog_1\t[bpf]\n"
+    )
+
+
+def jit() -> Seeds:
+    yield b"7f0000001000 40 first\n7f0000001020 8 LazyCompile:~inner a.js:1\n7f0000001000 4 new\n"
+    yield b"0x000000000000fff0 0x0000000000020020 long Main.work(int)\r\n\n 10000 10 b \nbad\n20 1"
+    yield b"1000 10 " + b"n" * 9000 + b"\n2000 10 after\n"
+
+
+def ring() -> Seeds:
+    def write(where: int, kind: int, misc: int, body: bytes) -> bytes:
+        record = struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+        return bytes([where, len(record) // 8]) + record
+
+    def words(*values: int) -> bytes:
+        return struct.pack(f"<{len(values)}Q", *[value % (1 << 64) for value in values])
+
+    task, name = 7 << 32 | 7, b"[vdso]\0\0"
+    chain = words(4, -128, 0xFFFF0000, -512, 0x1000)
+    for options in (0, 2, 4, 6, 9, 16):
+        address, period = words(0x5000) * (options & 1), words(100) * (options >> 3 & 1)
+        seed = bytes([options, 0])
+        bodies = {3: words(task) + name, 1: words(task, 4096, 4096, 0) + name}
+        bodies |= {10: words(task, 4096, 4096, 0, 1, 2, 3, 4) + name, 2: words(1, 5)}
+        bodies |= {7: words(task, task, 1), 4: words(task, task, 1), 17: words(4096, 64) + name}
+        for time, (kind, body) in enumerate(bodies.items()):
+            seed += write(2, kind, 0, body + words(task, time, 1))
+        for where, event in ((0, 1), (0x81, 4), (4, 2)):
+            state = words(2, *range(17), 16, 1, 2, 16) * (event % 2 == 0)
+            body = words(0x1000, task, 9) + address + words(event) + period + chain + state
+            seed += write(where, 9, 2, body)
+        for time, kind in enumerate((14, 5, 6, 2, 15), 10):
+            seed += write(0, kind, 1 << 13, words(1, 5, task, time, 2))
+        yield seed
+
+
+def take_varint(data: bytes) -> tuple[int, bytes]:
+    size = next(i for i, byte in enumerate(data) if byte < 128) + 1
+    return sum((byte & 127) << 7 * i for i, byte in enumerate(data[:size])), data[size:]
+
+
+def tagged(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    while data:
+        size, rest = take_varint(data[1:])
+        yield data[:1], rest[:size]
+        data = rest[size:]
+
+
+def sketch(file: bytes) -> bytes:
+    plain, made = gzip.decompress(file), b""
+    while plain:
+        kind, end = [b"head", b"data", b"tail"].index(plain[41:45]), 64 + int(plain[46:54], 16)
+        payload, plain = plain[64:end], plain[end:]
+        made += b"~B" + bytes([kind])
+        if kind != 1:
+            made += re.sub(rb"(?m)^(table|date|options): .*\n", b"", payload)
+            continue
+        for tag, body in tagged(payload):
+            columns = take_varint(take_varint(body)[1])[1]
+            made += b"~T" + tag + body[: len(body) - len(columns)]
+            made += b"".join(b"~C" + tag + cells for tag, cells in tagged(columns))
+    return re.sub(rb"(?m)^(host|kernel|cpu): .*", rb"\1: seed", made)
+
+
+def armored(file: bytes) -> bytes:
+    lines = b"login: \033[1m\n"
+    for serial, at in enumerate(range(0, len(file), 48)):
+        line = struct.pack("<IB48s", serial, len(file[at : at + 48]), file[at : at + 48])
+        lines += b"#{" + base64.b64encode(line + struct.pack("<I", zlib.crc32(line))) + b"}\r\n"
+    return lines
+
+
+def armor() -> Seeds:
+    log = armored(bytes(range(120)))
+    yield from (log, log[:50] + b"[ 1.0] a {message}\n" + log[50:], log.decode().encode("utf-16"))
+
+
+def recording() -> Seeds:
+    program = Path(SCRATCH.name) / "seed"
+    code = b"""#include <unistd.h>
+        namespace n { [[gnu::noinline]] void spin() { for (volatile int i = 0; i < 1e7;) i++; } }
+        int main() { fork(); n::spin(); usleep(2000); n::spin(); }"""
+    subprocess.run(["g++", "-O1", "-xc++", "-", "-o", program], input=code, check=True)
+    for options in ("-F 300 --args", "-F 200 --off-cpu", "-e page-faults:u -c 12 --addr"):
+        path = Path(SCRATCH.name) / "seed.data"
+        output(sys.argv[1], *options.split(), "-o", path, "--", program)
+        made = sketch(path.read_bytes())
+        yield from (bytes([command]) + made for command in range(19))
+    yield b"\0" + made + made.replace(b"~B\0", b"~B\x10", 1) + made.replace(b"~B\1", b"~B\x0d")
+    file = (TESTS / "fixtures/format-1.data").read_bytes()
+    for form in (file, gzip.decompress(file), gzip.compress(file, 0), armored(file)):
+        yield b"\x80" + form[:6000]
+
+
+TARGETS: list[Callable[[], Seeds]] = [elf, cfi, exidx, guess, demangle, proc, jit, ring, armor]
+TARGETS.append(recording)
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    for target in TARGETS:
+        if target.__name__ in sys.argv[3:] or len(sys.argv) == 3:
+            folder = Path(sys.argv[2]) / target.__name__
+            folder.mkdir(parents=True, exist_ok=True)
+            for number, seed in enumerate(target()):
+                (folder / f"seed-{number}").write_bytes(seed)
