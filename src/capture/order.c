@@ -294,12 +294,12 @@ static void foresee_gap(struct order *order, struct station *at)
 	struct abi_header header;
 	bool more = ring_peek(&at->samples, &header);
 
+	/* A large sample may be lost while switches still fit, so a ring can hold both cases. */
 	if (more && header.type == ABI_RECORD_LOST)
-		at->full_at = ring_field(&at->samples, record_time_at(&header));
-	else if (more || !at->full_at)
-		return;
-	order->sink.switches_lost(order->sink.context, at->full_at);
-	at->full_at = 0;
+		order->sink.switches_lost(order->sink.context,
+					  ring_field(&at->samples, record_time_at(&header)));
+	else if (!more && at->full_at)
+		order->sink.switches_lost(order->sink.context, at->full_at);
 }
 
 static void release_front(struct order *order, uint32_t station)
@@ -408,12 +408,13 @@ static void allow_stacks(struct order *order, uint64_t now)
 	}
 }
 
-void order_round(struct order *order)
+uint64_t order_round(struct order *order)
 {
 	uint64_t now = capture_now(order->capture);
 
 	release_until(order, now - ORDER_SLACK);
 	allow_stacks(order, now);
+	return now - ORDER_SLACK;
 }
 
 bool order_is_crowded(const struct order *order)

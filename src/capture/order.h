@@ -59,7 +59,8 @@ void order_close(struct order *order);
 void order_drain(struct order *order);
 /* Queues a copy of a record, after those of the same time. */
 void order_push(struct order *order, const struct task_record *record);
-void order_round(struct order *order);
+/* Returns the time up to which all has been released. */
+uint64_t order_round(struct order *order);
 /* Whether so many task records are queued that a round should not wait for its time. */
 bool order_is_crowded(const struct order *order);
 /* Once the events are stopped: releases the rest, and the losses that no record has told. */

@@ -245,6 +245,7 @@ const struct option_spec sampling_options[] = {
 	{ 'e', "event", "EVENT,..", "perf's names, with :u or :k (cpu-clock)", add_events },
 	{ 'F', "freq", "HZ", "samples a second on each CPU (999)", set_frequency },
 	{ 'c', "count", "PERIOD", "or one sample for so many events", set_period },
+	{ 0, "off-cpu", NULL, "also sample where threads wait, and how long", set_off_cpu },
 	{ 0, "stacks", "auto|fp|none", "how to find the callers (auto)", set_stacks },
 	{ 0, "stack-size", "BYTES", "how much stack a sample copies for unwinding",
 	  set_stack_size },
@@ -261,7 +262,6 @@ const struct option_spec file_options[] = {
 	{ 'd', "duration", "TIME", "10, 0.5, 500ms, 2m, 1h (until Ctrl-C or the target's end)",
 	  set_duration },
 	{ 'o', "output", "FILE|-", "where to write (prof.data)", set_output_path },
-	{ 0, "off-cpu", NULL, "also record where threads wait, and how long", set_off_cpu },
 	{ 0, "armor", NULL, "write lines of text, for a serial console's log", set_armor },
 	{ 0, "args", NULL, "store the arguments of processes; they may hold secrets",
 	  set_with_arguments },
@@ -302,7 +302,7 @@ static bool check_settings(struct record_settings *settings, struct error *error
 		return advise(error, "to set how long to record, use -d TIME");
 	}
 	if (!attaching && !recorder->command &&
-	    (recorder->capture.cpus.count || narrow_is_on(&recorder->narrow)))
+	    (recorder->live || recorder->capture.cpus.count || narrow_is_on(&recorder->narrow)))
 		recorder->whole_machine = true;
 	if (!attaching && !recorder->command && !recorder->whole_machine) {
 		fail(error, "nothing to record");

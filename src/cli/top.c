@@ -9,9 +9,8 @@
 #include <unistd.h>
 
 #define TOP_LEAST_INTERVAL (10 * MILLISECOND)
-#define TOP_KEY_GAP \
-	(20 * MILLISECOND) /* in which even a slow line brings the byte after an ESC \
-			    */
+/* In this time even a slow line brings the byte after an ESC. */
+#define TOP_KEY_GAP (20 * MILLISECOND)
 /* Sealing a block names its frames all at once, and the rings don't wait for that. */
 #define TOP_PATIENCE_WITH_NAMES (2 * SECOND)
 #define TOP_EPOCH_ROWS 65536
@@ -237,21 +236,13 @@ static int run_top(const struct command *command, char **words)
 		return status;
 	struct record_settings *settings = &top->session.settings;
 
-	/* A first pass tells whether there is a target. */
-	attach_init(&settings->recorder.attach);
 	top->interval = SECOND;
 	top->tables_left = UINT64_MAX;
 	top->screen.size.lines = INT_MAX;
-	char **rest = command_parse(command, words, settings, &status);
-	bool aimless =
-		rest && !*rest && !settings->process_lists.count && !settings->thread_lists.count;
-
-	record_settings_free(settings);
-	memset(settings, 0, sizeof(*settings));
-	settings->recorder.whole_machine = aimless;
+	settings->recorder.live = true;
 	settings->recorder.output_path = OUTPUT_IN_MEMORY;
 	settings->recorder.epoch_rows = TOP_EPOCH_ROWS;
-	if (rest && record_settings_parse(settings, command, words, &status))
+	if (record_settings_parse(settings, command, words, &status))
 		status = top_run(top);
 	live_close(&top->screen.live, &top->session.recorder.output);
 	vec_free(&top->screen.out);

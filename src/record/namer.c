@@ -38,7 +38,7 @@ static uint32_t function_id(struct namer *namer, const char *path, const char *n
 {
 	char text[PROF_MAX_TEXT + 1];
 
-	if (namer->functions.index.count == MOST_FUNCTIONS)
+	if (namer->uncounted || namer->functions.index.count == MOST_FUNCTIONS)
 		return 0;
 	path = base_name(path);
 	if (name)

@@ -26,6 +26,7 @@ struct namer {
 	struct texts functions; /* "MODULE/NAME", where the module is the last part of a path */
 	VEC(uint64_t) weights;	/* by those ids */
 	uint64_t nameless_jit_weight;
+	bool uncounted; /* nobody will ask for the hottest */
 };
 
 void namer_init(struct namer *namer, struct writer *writer, struct kernel *kernel);

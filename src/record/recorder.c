@@ -32,6 +32,7 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 	recorder->renamings = TABLE_OF(struct renaming, pid);
 	tasks_init(&recorder->tasks);
 	journal_init(&recorder->journal, &recorder->output, &recorder->kernel);
+	recorder->journal.namer.uncounted = options->live;
 	if (options->epoch_rows)
 		recorder->journal.epoch_rows = options->epoch_rows;
 	if (!output_open(&recorder->output, options->output_path, error))
@@ -176,7 +177,10 @@ static void seal_block(struct recorder *recorder, uint64_t now)
 
 void recorder_flush(struct recorder *recorder)
 {
-	order_round(&recorder->order);
+	uint64_t reached = order_round(&recorder->order);
+
+	if (recorder->options->live && recorder->options->capture.off_cpu)
+		waits_catch_up(&recorder->waits, reached);
 	seal_block(recorder, sys_now());
 }
 

@@ -19,6 +19,7 @@
 
 struct recorder_options {
 	bool whole_machine, with_arguments;
+	bool live;	      /* for top, which wants each interval's own waits, and no summary */
 	struct narrow narrow; /* may be empty */
 	char **command;	      /* or NULL */
 	const char *output_path;

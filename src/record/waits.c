@@ -43,9 +43,7 @@ struct waiter {
 static struct wait_stack *keep_stack(const struct trace *trace)
 {
 	struct wait_stack *stack =
-		trace && trace->depth
-			? mem_alloc(sizeof(*stack) + trace->depth * sizeof(struct frame))
-			: NULL;
+		trace ? mem_alloc(sizeof(*stack) + trace->depth * sizeof(struct frame)) : NULL;
 
 	if (!stack)
 		return NULL;
@@ -317,6 +315,24 @@ void waits_flush(struct waits *waits)
 {
 	table_each(struct task_slot, slot, &waits->tasks->threads)
 		waits_settle(waits, slot->task);
+}
+
+/* A young wait without a stack is left whole, since /proc may yet give it one. */
+void waits_catch_up(struct waits *waits, uint64_t time)
+{
+	time = waits->order->time = GREATER(waits->order->time, time);
+	table_each(struct task_slot, slot, &waits->tasks->threads) {
+		struct thread *thread = slot->task;
+		struct waiter *waiter = thread->waiter;
+
+		waits_settle(waits, thread);
+		if (!waiter || thread->exited_at || !(waiter->state == WAITING || waiter->asleep) ||
+		    time < waiter->found_at ||
+		    time < waiter->since + (waiter->stack ? 0 : STEADY_WAIT))
+			continue;
+		count_wait(waits, thread, false, 0);
+		waiter->since = time;
+	}
 }
 
 /* A thread of which nothing was heard may as well have run, unless /proc showed it asleep. */

@@ -50,6 +50,8 @@ void waits_found(struct thread *thread, const struct trace *trace, bool asleep, 
 /* Write what has been summed: of one thread, which may be NULL, and of all. */
 void waits_settle(struct waits *waits, struct thread *thread);
 void waits_flush(struct waits *waits);
+/* As waits_flush(), and writes the waits that go on as far as `time`. */
+void waits_catch_up(struct waits *waits, uint64_t time);
 /* No more switches will come. /proc may still be asked. */
 void waits_stop(struct waits *waits, uint64_t time);
 /* Writes the waits that are open. */

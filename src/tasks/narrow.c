@@ -26,7 +26,7 @@ static bool is_within(const char *item, size_t size, const char *cgroup)
 
 	item += mount;
 	size -= mount;
-	if (*item != '/')
+	if (size && *item != '/')
 		cgroup += *cgroup == '/';
 	while (size && item[size - 1] == '/')
 		size--;

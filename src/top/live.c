@@ -69,13 +69,28 @@ static const struct profile_function_key *live_function(const struct profile *pr
 	return table_entry(&profile->functions, node->function);
 }
 
+/* All waits end in the scheduler, so they are shown where the program entered the kernel. */
+static uint32_t live_user_node(const struct profile *profile, uint32_t leaf)
+{
+	for (uint32_t id = leaf; id;) {
+		const struct profile_node *node = table_entry(&profile->nodes, id);
+		const struct profile_function *function =
+			table_entry(&profile->functions, node->function);
+
+		if (function->kind != PROF_MODULE_KERNEL && function->kind != PROF_MODULE_VDSO)
+			return id;
+		id = node->caller;
+	}
+	return leaf;
+}
+
 /* Returns whether the cell is idle time, which has one row in every view. */
 static bool live_label_cell(struct bytes *label, const struct profile *profile,
-			    const struct profile_cell *cell, enum live_view view)
+			    const struct profile_cell_key *cell, enum live_view view)
 {
-	const struct profile_group *group = table_entry(&profile->groups, cell->key.group);
+	const struct profile_group *group = table_entry(&profile->groups, cell->group);
 	const struct profile_function_key *leaf =
-		live_function(profile, table_entry(&profile->nodes, cell->key.node));
+		live_function(profile, table_entry(&profile->nodes, cell->node));
 	const char *name = texts_get(&profile->texts, leaf->name);
 	const char *module = texts_get(&profile->texts, leaf->dso);
 	bool idle = !group->values[KEY_PID] && !strcmp(name, "[idle]");
@@ -95,11 +110,11 @@ static bool live_label_cell(struct bytes *label, const struct profile *profile,
 }
 
 static void live_label_callers(struct bytes *label, const struct profile *profile,
-			       const struct profile_cell *cell, const struct live_query *query)
+			       const struct profile_cell_key *cell, const struct live_query *query)
 {
 	unsigned skipped = query->depth - (query->view != LIVE_FUNCTIONS);
 	const char *joint = "/";
-	uint32_t id = cell->key.node;
+	uint32_t id = cell->node;
 
 	for (label->count = 0; id && label->count <= query->chain_size;) {
 		const struct profile_node *node = table_entry(&profile->nodes, id);
@@ -114,8 +129,8 @@ static void live_label_callers(struct bytes *label, const struct profile *profil
 			     node->guessed ? " [guessed]" : "");
 		joint = " < ";
 	}
-	if (!id && (cell->key.truncated || !label->count))
-		bytes_printf(label, "%s[%s]", joint, cell->key.truncated ? "truncated" : "none");
+	if (!id && (cell->truncated || !label->count))
+		bytes_printf(label, "%s[%s]", joint, cell->truncated ? "truncated" : "none");
 }
 
 static bool live_count(struct live *live, const char *label, double weight)
@@ -142,6 +157,7 @@ bool live_rank(struct live *live, const struct live_query *query)
 {
 	const struct profile *profile = &live->shown;
 	const struct profile_event *event = table_entry(&profile->events, query->event + 1);
+	bool waiting = !strcmp(texts_get(&profile->texts, event->key.name), PROF_OFF_CPU);
 	struct bytes label = { 0 };
 	bool ok = true;
 
@@ -150,17 +166,20 @@ bool live_rank(struct live *live, const struct live_query *query)
 	live->idle_weight = 0;
 	table_each(struct profile_cell, cell, &profile->cells) {
 		const struct profile_group *group = table_entry(&profile->groups, cell->key.group);
+		struct profile_cell_key key = cell->key;
 
 		if (group->event != query->event + 1)
 			continue;
-		if (live_label_cell(&label, profile, cell, query->view))
+		if (waiting)
+			key.node = live_user_node(profile, key.node);
+		if (live_label_cell(&label, profile, &key, query->view))
 			live->idle_weight += cell->weight;
 		if (label.failed ||
 		    (query->depth ? strcmp((char *)label.at, (char *)query->chosen.at) != 0
 				  : !strstr((char *)label.at, query->filter)))
 			continue;
 		if (query->depth)
-			live_label_callers(&label, profile, cell, query);
+			live_label_callers(&label, profile, &key, query);
 		ok &= live_count(live, (char *)label.at, cell->weight);
 	}
 	ok &= !label.failed;

@@ -35,11 +35,12 @@ class Narrowing(Case):
     def test_a_name_alone_means_the_machine_and_others_stay_out_of_the_file(self):
         need_whole_machine()
         early, late, other = map(self.program, ("early", "late", "other"))
-        self.start(early, 20000)
+        loaded = Path(f"/proc/{self.start(early, 20000).pid}/maps")
+        wait_until(lambda: "libc" in loaded.read_text(), "the end of the exec")
         self.start(other, 20000)
         recorder = self.start_recording("--comm", f"{early.name},{late.name}")
         self.execute(other, 50)
-        self.execute(late, 100)
+        self.execute(late, 300)
         recording = self.stop_recording(recorder)
         self.assertEqual(comms(recording), {early.name, late.name})
         self.assert_hit(recording.samples, "sixty")
@@ -69,12 +70,17 @@ class Narrowing(Case):
         whole = self.start_recording("--cgroup", f"{path[1:]}/")
         namesake = self.start_recording("--cgroup", path[:-1])
         self.execute(outside, 50)
-        script = 'echo $$ > "$0"; exec "$1" 200'
+        script = 'echo $$ > "$0"; exec "$1" 600'
         self.execute("sh", "-c", script, folder / "inner" / "cgroup.procs", inside)
         recording = self.stop_recording(whole)
         self.assertEqual(comms(recording) - {"sh"}, {inside.name})
         self.assert_absent(recording, outside.name)
         self.assertIn("no task has matched", self.stop_recording(namesake).stderr)
+
+    def test_the_mount_point_is_the_root_of_all_cgroups(self):
+        need(Path("/proc/self/cgroup").exists(), "needs cgroups")
+        recording = self.record("--cgroup", "/sys/fs/cgroup,other", "--", build("split.c"), 600)
+        self.assert_hit(recording.samples, "sixty")
 
     def test_a_process_that_is_moved_in_is_noticed(self):
         need_whole_machine()

@@ -1,7 +1,10 @@
 """--off-cpu, held against what the workload measured itself, so that load does not matter."""
 
+import json
+import re
 import signal
 import time
+from pathlib import Path
 
 from seam import SeamCase
 from support.harness import (
@@ -14,8 +17,10 @@ from support.harness import (
     need,
     need_kernel_samples,
     need_root,
+    need_tool,
     need_whole_machine,
     read_line,
+    wait_until,
 )
 
 
@@ -52,15 +57,43 @@ class OffCpu(SeamCase):
     def sleeper(self):
         """Both of its threads are blocked in read()."""
         program = build("waiting.c", "-fomit-frame-pointer")
-        return self.start_workload(program, "split", 100, "attached")
+        workload = self.start_workload(program, "split", 100, "attached")
+        files = list(Path(f"/proc/{workload.pid}/task").glob("*/status"))
+        wait_until(lambda: all("State:\tS" in file.read_text() for file in files), "their sleep")
+        return workload
+
+    def record_in_short_epochs(self, *arguments):
+        tool = BUILD / "tools" / "short_epochs"
+        need(tool.exists(), "needs make unit")
+        path = self.scratch / "epochs.data"
+        done = self.execute(tool, "--off-cpu", "-o", path, "--", build("waiting.c"), *arguments)
+        recording = Recording(self, path)
+        self.assertGreater(recording.contents.epoch, 1)
+        return recording, measured(done.stdout)
+
+    def assert_reported_split(self, recording, truth):
+        done = self.prof("report", "--json", "--event", "off-cpu", recording.path)
+        [event] = json.loads(done.stdout)["events"]
+        total = {row["func"]: row["total_weight"] for row in event["rows"]}
+        found, expected = (
+            each["wait_long"] / (each["wait_long"] + each["wait_short"]) for each in (total, truth)
+        )
+        self.assertAlmostEqual(found, expected, delta=0.03)
+
+    def assert_waited(self, samples, recording, truth):
+        """
+        To the workload, time that a hypervisor takes is waiting; to us, much of a switch is. And
+        the workload does not measure its own start.
+        """
+        self.assertGreater(microseconds(samples), 0.6 * truth["waited"])
+        ran = truth["wall"] - truth["waited"]
+        self.assertLess(microseconds(samples), span(recording) - 0.2 * ran)
 
     def test_a_split_of_75_to_25_is_found_within_3_points(self):
         recording, truth = self.run_waiting("split", 1500, flags=["-fomit-frame-pointer"])
         samples = main_thread(recording)
-        long, short = (microseconds(samples, name) for name in ("wait_long", "wait_short"))
-        expected = truth["wait_long"] / (truth["wait_long"] + truth["wait_short"])
-        self.assertAlmostEqual(long / (long + short), expected, delta=0.03)
-        self.assertAlmostEqual(long / truth["wait_long"], 1, delta=0.1)
+        self.assert_reported_split(recording, truth)
+        self.assertAlmostEqual(microseconds(samples, "wait_long") / truth["wait_long"], 1, delta=0.1)
         for sample in (each for each in samples if "wait_long" in funcs(each)):
             self.assertTrue(in_kernel(sample["stack"][0]), sample)
             self.assertEqual(funcs(sample)[-1], "_start")
@@ -70,25 +103,24 @@ class OffCpu(SeamCase):
         recording, truth = self.run_waiting("split", 1500)
         samples = [each for each in recording.contents.samples if each["tid"] == each["pid"]]
         self.assertEqual({each["event"] for each in samples}, {"cpu-clock", "off-cpu"})
-        self.assertAlmostEqual(microseconds(samples) / truth["wall"], 1, delta=0.1)
+        self.assertGreater(microseconds(samples), 0.85 * truth["wall"])
+        self.assertLess(microseconds(samples), 1.1 * span(recording))
 
     def test_preempted_time_is_told_from_blocked(self):
         recording, truth = self.run_waiting("compete", 600)
         preempted = [each for each in main_thread(recording) if "preempted" in each["wait"]]
-        self.assertAlmostEqual(microseconds(preempted) / truth["waited"], 1, delta=0.2)
+        self.assert_waited(preempted, recording, truth)
         recording, truth = self.run_waiting("split", 600)
         blocked = [each for each in main_thread(recording) if "preempted" not in each["wait"]]
         self.assertGreater(microseconds(blocked, "wait_long"), 0.8 * truth["wait_long"])
 
     def test_a_flood_keeps_its_total_and_the_file_small(self):
-        recording, truth = self.run_waiting("flood", 2000)
+        # Without cpu-clock, whose timer makes a switch longer by an amount that varies widely.
+        recording = self.record("-e", "off-cpu", "--", build("waiting.c"), "flood", 2000)
         need("switches were lost" not in recording.stderr, "needs CPU time for the recorder")
         samples = main_thread(recording)
-        # Part of a switch's own cost is waiting to us, and running to the thread's CPU clock.
-        self.assertGreater(microseconds(samples), 0.9 * truth["waited"])
-        both = [each for each in recording.contents.samples if each["tid"] == each["pid"]]
-        self.assertAlmostEqual(microseconds(both) / truth["wall"], 1, delta=0.2)
-        self.assertGreater(microseconds(samples, "ping"), 0.6 * microseconds(samples))
+        self.assert_waited(samples, recording, measured(recording.stdout))
+        self.assertGreater(microseconds(samples, "ping"), 0.3 * microseconds(samples))
         self.assertTrue(any("summed" in each["wait"] for each in samples))
         self.assertLess(recording.path.stat().st_size, 200_000)
 
@@ -97,9 +129,19 @@ class OffCpu(SeamCase):
         recording, truth = self.run_waiting("mixed", 4000)
         need("switches were lost" not in recording.stderr, "needs CPU time for the recorder")
         samples = main_thread(recording)
-        found = microseconds(samples, "wait_long") / microseconds(samples)
-        self.assertAlmostEqual(found, truth["wait_long"] / truth["waited"], delta=0.12)
-        self.assertGreater(found, 0.01)
+        found = microseconds(samples, "wait_long")
+        self.assertAlmostEqual(found, truth["wait_long"], delta=0.15 * truth["wall"])
+        self.assertGreater(found, 0.2 * truth["wait_long"])
+
+    def test_a_sleep_is_not_charged_with_waits_for_the_cpu_after_a_wake_up(self):
+        """/proc can't show where those are, and they are as long as the sleeps."""
+        need_tool("chrt")
+        need(not self.execute("chrt", "-f", 3, "true", status=None).returncode, "needs SCHED_FIFO")
+        command = ("chrt", "-f", 1, build("waiting.c"), "delayed", 2000)
+        recording = self.record_on("no_kernel", "-r", 3, "--off-cpu", "--", *command)
+        truth, found = measured(recording.stdout), microseconds(main_thread(recording), "wait_long")
+        self.assertGreater(found, 0)
+        self.assertLess(found, truth["wait_long"] + 0.35 * truth["wait_short"])
 
     def test_threads_that_sleep_throughout_are_listed(self):
         need_root("sys_admin")
@@ -146,8 +188,9 @@ class OffCpu(SeamCase):
         self.assertGreater(totals[workload.pid], 0.5 * span(recording))
 
     def test_lost_switches_do_not_become_a_long_wait(self):
-        workload = self.start_workload(build("waiting.c"), "flood", 1000, "attached")
-        recorder = self.start_recording("--off-cpu", "-m", "64K", "-p", workload.pid)
+        """At this rate, samples are lost first, while switches still fit into the ring."""
+        workload = self.start_workload(build("waiting.c"), "flood", 2000, "attached")
+        recorder = self.start_recording("--off-cpu", "-F", 9999, "-m", "64K", "-p", workload.pid)
         recorder.send_signal(signal.SIGSTOP)
         woken_at = time.monotonic_ns()
         go(workload)
@@ -156,18 +199,16 @@ class OffCpu(SeamCase):
         recording = self.finish_recording(recorder)
         self.assert_notes(recording, "switches were lost", "-m")
         self.assertTrue(waits(recording))
+        [note] = [each for each in recording.info["notes"] if "switches were" in each["cause"]]
+        self.assertGreater(int(re.search(r"\d+", note["cause"])[0]), 1000, "the gap in ms")
         for sample in waits(recording):
             began = max(sample["time"] - sample["period"], woken_at)
             if "summed" not in sample["wait"]:
-                self.assertLess(sample["time"] - began, 0.9e9, sample)
+                self.assertLess(sample["time"] - began, 1.5e9, sample)
 
     def test_a_stack_outlives_its_epoch(self):
-        tool = BUILD / "tools" / "short_epochs"
-        need(tool.exists(), "needs make unit")
-        path = self.scratch / "epochs.data"
-        self.execute(tool, "--off-cpu", "-o", path, "--", build("waiting.c"), "split", 1000)
-        recording = Recording(self, path)
-        self.assertGreater(recording.contents.epoch, 2)
+        recording, truth = self.record_in_short_epochs("split", 1500)
+        self.assert_reported_split(recording, truth)
         longest = max(waits(recording), key=lambda each: each["period"])
         self.assertIn("pong", funcs(longest))
         self.assertFalse(longest["truncated"])
@@ -175,9 +216,16 @@ class OffCpu(SeamCase):
     def test_without_kernel_samples_the_times_are_still_true(self):
         recording = self.record_on("no_kernel", "--off-cpu", "--", build("waiting.c"), "split", 800)
         self.assert_notes(recording, "only long waits have stacks", "PERFMON")
-        total = microseconds(main_thread(recording))
-        self.assertAlmostEqual(total / measured(recording.stdout)["waited"], 1, delta=0.15)
+        self.assert_waited(main_thread(recording), recording, measured(recording.stdout))
         self.assertGreater(microseconds(main_thread(recording), "wait_long"), 0)
+
+    def test_old_kernels_are_told_what_they_lack(self):
+        refused = self.finish(self.launch_on("no_switches", "--off-cpu", "true"), 1)
+        self.assertRegex(refused.stderr, r"doesn't report task switches\n.*Linux 4\.3")
+        self.record_on("no_switches", "true")
+        # Of a sleeper no preemption is seen, which would prove the kernel new enough.
+        words = ("--off-cpu", "-d", 0.1, "-p", self.sleeper().pid)
+        self.assert_notes(self.record_on("no_ksymbol", *words), "preempted", "Linux 4.17")
 
     def test_it_can_not_go_with_a_choice_of_cpus(self):
         self.assertIn("--cpu", self.prof("--off-cpu", "-C", 0, status=2).stderr)

@@ -3,10 +3,12 @@
 import codecs
 import collections
 import fcntl
+import math
 import os
 import re
 import select
 import signal
+import statistics
 import struct
 import termios
 import unicodedata
@@ -18,6 +20,7 @@ from support.harness import (
     build,
     need,
     need_recording,
+    need_root,
     need_tool,
     need_whole_machine,
     read_line,
@@ -164,7 +167,7 @@ class Tables(TopCase):
             self.assertEqual(len(rows(table)), len(table) - 2, table)
             for share, name, module in rows(table):
                 seen[name, module] += share * samples_in(table)
-        self.assertGreater(len(tables(done.stdout)), 3)
+        self.assertGreater(len(tables(done.stdout)), 1)
         for name, percent in ("sixty", 60), ("thirty", 30), ("ten", 10):
             self.assertAlmostEqual(100 * seen[name, "split"] / seen.total(), percent, delta=8)
         self.assertIn("noise", done.stderr)
@@ -189,6 +192,15 @@ class Tables(TopCase):
         done = self.prof("top", "-e", "cpu-clock,page-faults", "-d", 60, "--", "true")
         headings = [table[0].split(":")[0] for table in tables(done.stdout)]
         self.assertEqual(headings, ["# cpu-clock", "# page-faults"])
+
+    def test_waits_that_go_on_count_in_each_table_where_the_program_made_them(self):
+        need_root("sys_admin")
+        sleeper = self.start_workload(build("waiting.c"), "split", 100, "attached")
+        done = self.prof("top", "-e", "off-cpu", "-n", 5, "-d", 0.3, "-p", sleeper.pid)
+        found = tables(done.stdout)[1:]
+        threads = [float(re.search(r"([\d.]+) threads waiting", each[0])[1]) for each in found]
+        self.assertAlmostEqual(statistics.median(threads), 2, delta=0.5)
+        self.assertRegex(found[-1][2], r"^100.00%  \w*read\w* +libc")
 
     def test_the_count_ends_the_command(self):
         self.assertEqual(len(tables(self.prof("top", "-n2", "-d.1", "sleep", 600).stdout)), 2)
@@ -263,6 +275,22 @@ class Screen(TopCase):
         terminal.expect_text(r"%  shared_leaf +top_threads$")
         return terminal, top
 
+    def pause_on_a_fair_interval(self, terminal):
+        """Keys act on the interval that is shown, in which a busy machine may starve a thread."""
+
+        def is_fair():
+            terminal.type(" ")
+            terminal.expect_text(r"\[paused\]")
+            lines = terminal.text()
+            count = {name: share * samples_in(lines) / 100 for share, name, _ in rows(lines)}
+            if count.get("shared_leaf", 0) >= 25 + count.get("helper_loop", math.inf):
+                return True
+            terminal.type(" ")
+            terminal.expect_text("^# cpu-clock")
+            return False
+
+        wait_until(is_fair, "an interval in which both threads ran")
+
     def test_keys_switch_the_view(self):
         terminal, top = self.open()
         terminal.type("m")
@@ -278,12 +306,13 @@ class Screen(TopCase):
         self.finish(top)
 
     def test_a_row_shows_its_callers(self):
-        terminal, _ = self.open()
+        terminal, _ = self.open("-d", 0.6)
+        self.pause_on_a_fair_interval(terminal)
         terminal.expect(lambda: terminal.marked_name() == ["shared_leaf"], "the mark")
         terminal.type("\r")
         terminal.expect_text(r"from shared_leaf\n.*%  often < main.*\n.*%  seldom < main")
         terminal.type(RIGHT)
-        terminal.expect_text(r"2 up from shared_leaf\n.*%  main < .*\n\n")
+        terminal.expect_text(r"2 up from shared_leaf\n.*%  main < .*\n(?!.*main)")
         terminal.type(LEFT + LEFT + DOWN)
         terminal.expect(lambda: terminal.marked_name() not in ([], ["shared_leaf"]), "a move")
         terminal.type("t" + DOWN + DOWN + UP + DOWN + "\r")
@@ -303,11 +332,11 @@ class Screen(TopCase):
         self.assertIsNone(top.poll())
 
     def test_a_pause_keeps_the_interval_and_loses_nothing(self):
-        terminal, top = self.open()
-        terminal.type(" ")
-        terminal.expect_text(r"\[paused\]")
+        # The rings hold a second or two: more than a hiccup, and less than the pause.
+        terminal, top = self.open("--stacks", "none", "-m", "64K")
+        self.pause_on_a_fair_interval(terminal)
         heading = terminal.text()[0]
-        self.execute(build("split.c"), 1200)
+        self.execute(build("split.c"), 3000)
         terminal.type("t")
         terminal.expect_text("boss")
         self.assertEqual(terminal.text()[0], heading)

@@ -155,6 +155,7 @@ static int too_new(struct abi_attr *attr)
 	if ((word("no_lost") && (attr->read_format & ABI_READ_LOST)) ||
 	    (word("no_ksymbol") && attr->ksymbol) || (word("no_clockid") && attr->use_clockid) ||
 	    (word("no_mmap2") && attr->mmap2) || (word("no_comm_exec") && attr->comm_exec) ||
+	    (word("no_switches") && attr->context_switch) ||
 	    (word("no_chain_filter") && attr->exclude_callchain_kernel) ||
 	    (word("no_user_stack") &&
 	     (attr->sample_type & (ABI_SAMPLE_REGS_USER | ABI_SAMPLE_STACK_USER))))

@@ -50,9 +50,22 @@ NAMED static void *pong(void *unused)
 {
 	char byte;
 
-	while (read(there[0], &byte, 1) == 1)
+	while (read(there[0], &byte, 1) == 1) {
 		MUST(write(back[1], &byte, 1) == 1);
+		if (byte)
+			spin(3);
+	}
 	return unused;
+}
+
+/* Is woken at once, but under SCHED_FIFO must wait until the waker sleeps. */
+NAMED static void wait_for_cpu(void)
+{
+	char byte = 0;
+
+	spent[1] -= waited();
+	MUST(write(there[1], "w", 1) == 1 && read(back[0], &byte, 1) == 1);
+	spent[1] += waited();
 }
 
 NAMED static void *compete(void *unused)
@@ -86,6 +99,10 @@ int main(int argc, char **argv)
 			wait_long(15000);
 			spin(5);
 			wait_short(5000);
+		} else if (!strcmp(mode, "delayed")) {
+			wait_long(3000);
+			for (int i = 0; i < 3; i++)
+				wait_for_cpu();
 		} else if (!strcmp(mode, "compete")) {
 			spin(10);
 		} else {
