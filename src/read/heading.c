@@ -3,6 +3,26 @@
 #include "../base/mem.h"
 #include "../base/parse.h"
 
+#define HEADING_AT(member) offsetof(struct heading, member)
+#define HEADING_TEXT_KEYS 9 /* these come first; the others are numbers */
+
+static const struct {
+	char key[8];
+	uint16_t at;
+} heading_keys[] = {
+	{ "writer", HEADING_AT(info.writer) },	{ "host", HEADING_AT(info.host) },
+	{ "kernel", HEADING_AT(info.kernel) },	{ "arch", HEADING_AT(info.arch) },
+	{ "cpu", HEADING_AT(info.cpu_model) },	{ "options", HEADING_AT(info.options) },
+	{ "target", HEADING_AT(info.target) },	{ "stacks", HEADING_AT(info.stacks) },
+	{ "clock", HEADING_AT(info.clock) },	{ "start", HEADING_AT(info.start_time) },
+	{ "wall", HEADING_AT(info.wall_time) }, { "tick", HEADING_AT(tick) },
+};
+
+static void *heading_member(struct heading *heading, size_t key)
+{
+	return (char *)heading + heading_keys[key].at;
+}
+
 static char *heading_copy(struct cursor payload)
 {
 	char *text = mem_alloc(payload.left + 1);
@@ -67,18 +87,11 @@ static uint64_t heading_number(const char *text)
 static void heading_read_event(struct heading *heading, size_t index, char *words, bool in_head)
 {
 	struct prof_event *event = &heading->events[index];
-	const struct {
-		const char *word;
-		bool in_head;
-		uint64_t *number;
-	} fields[] = {
-		{ "frequency", true, &event->frequency },
-		{ "period", true, &event->period },
-		{ "step", true, &heading->steps[index] },
-		{ "count", false, &event->count },
-		{ "enabled", false, &event->enabled_time },
-		{ "running", false, &event->running_time },
-	};
+	static const char fields[][10] = { "frequency", "period",  "step",
+					   "count",	"enabled", "running" };
+	uint64_t *numbers[] = { &event->frequency, &event->period,	 &heading->steps[index],
+				&event->count,	   &event->enabled_time, &event->running_time };
+	const size_t of_head = 3;
 
 	if (in_head)
 		*event = (struct prof_event){ .index = (uint32_t)index, .name = words, .unit = "" };
@@ -92,8 +105,8 @@ static void heading_read_event(struct heading *heading, size_t index, char *word
 		if (in_head && strcmp(word, "unit") == 0)
 			event->unit = value;
 		for (size_t i = 0; i < COUNT_OF(fields); i++)
-			if (fields[i].in_head == in_head && strcmp(word, fields[i].word) == 0)
-				*fields[i].number = heading_number(value);
+			if ((i < of_head) == in_head && strcmp(word, fields[i]) == 0)
+				*numbers[i] = heading_number(value);
 	}
 }
 
@@ -102,23 +115,9 @@ bool heading_read_head(struct heading *heading, struct cursor payload, const cha
 {
 	struct prof_info *info = &heading->info;
 	uint64_t version = 0, cpu_count = 0;
-	const struct {
-		const char *key;
-		const char **text;
-		uint64_t *number;
-	} fields[] = {
-		{ "format", NULL, &version },	    { "writer", &info->writer, NULL },
-		{ "host", &info->host, NULL },	    { "kernel", &info->kernel, NULL },
-		{ "arch", &info->arch, NULL },	    { "cpu", &info->cpu_model, NULL },
-		{ "cpus", NULL, &cpu_count },	    { "options", &info->options, NULL },
-		{ "target", &info->target, NULL },  { "stacks", &info->stacks, NULL },
-		{ "clock", &info->clock, NULL },    { "start", NULL, &info->start_time },
-		{ "wall", NULL, &info->wall_time }, { "tick", NULL, &heading->tick },
-	};
 
-	for (size_t i = 0; i < COUNT_OF(fields); i++)
-		if (fields[i].text)
-			*fields[i].text = "";
+	for (size_t i = 0; i < HEADING_TEXT_KEYS; i++)
+		*(const char **)heading_member(heading, i) = "";
 	heading->text = heading_copy(payload);
 	if (!heading->text)
 		return fail_memory(error);
@@ -128,13 +127,17 @@ bool heading_read_head(struct heading *heading, struct cursor payload, const cha
 
 		if (strcmp(key, "event") == 0 && info->event_count++ < PROF_MAX_EVENTS)
 			heading_read_event(heading, info->event_count - 1, value, true);
-		for (size_t i = 0; i < COUNT_OF(fields); i++) {
-			if (strcmp(key, fields[i].key) != 0)
+		if (strcmp(key, "format") == 0)
+			version = heading_number(value);
+		if (strcmp(key, "cpus") == 0)
+			cpu_count = heading_number(value);
+		for (size_t i = 0; i < COUNT_OF(heading_keys); i++) {
+			if (strcmp(key, heading_keys[i].key) != 0)
 				continue;
-			if (fields[i].text)
-				*fields[i].text = value;
+			if (i < HEADING_TEXT_KEYS)
+				*(const char **)heading_member(heading, i) = value;
 			else
-				*fields[i].number = heading_number(value);
+				*(uint64_t *)heading_member(heading, i) = heading_number(value);
 		}
 	}
 	if (version > PROF_FORMAT_VERSION) {
@@ -156,6 +159,15 @@ bool heading_read_head(struct heading *heading, struct cursor payload, const cha
 	return true;
 }
 
+bool heading_do_without(struct heading *heading, struct error *error)
+{
+	static const char head[] = "format:1\nevent:[damaged] unit=count period=1";
+	bool done = heading_read_head(heading, cursor_over(head, sizeof(head), false), "", error);
+
+	heading->tick = 0;
+	return done;
+}
+
 bool heading_read_tail(struct heading *heading, struct cursor payload)
 {
 	struct prof_info *info = &heading->info;
@@ -164,7 +176,7 @@ bool heading_read_tail(struct heading *heading, struct cursor payload)
 
 	if (!text)
 		return false;
-	for (char *rest = text; *rest;) {
+	for (char *rest = text; *rest && heading->tick;) {
 		const char *key = rest;
 		char *value = heading_take_line(&rest);
 

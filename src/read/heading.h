@@ -13,7 +13,7 @@ struct heading {
 	struct prof_info info;
 	struct prof_event events[PROF_MAX_EVENTS];
 	uint64_t steps[PROF_MAX_EVENTS]; /* the expected time between an event's samples */
-	uint64_t tick;			 /* the unit of times in rows */
+	uint64_t tick;			 /* the unit of times in rows; 0 without a head */
 	struct prof_note notes[HEADING_MAX_NOTES];
 	char *text; /* the first block, which the info's texts point into */
 };
@@ -21,6 +21,8 @@ struct heading {
 /* `name` is the file's, for messages. */
 bool heading_read_head(struct heading *heading, struct cursor payload, const char *name,
 		       struct error *error);
+/* For a recording whose head is lost: one event stands for all, and every time is 0. */
+bool heading_do_without(struct heading *heading, struct error *error);
 /* These fail only without memory. Repeated notes, and those past the limit, are left out. */
 bool heading_read_tail(struct heading *heading, struct cursor payload);
 bool heading_add_note(struct heading *heading, const char *cause, const char *remedy);

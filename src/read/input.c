@@ -16,6 +16,10 @@
 #define NEXT_BLOCK_WITHIN (256 * MIB)
 /* A console's log may be long; any other byte before the first block counts this many times. */
 #define BINARY_WEIGHT 64
+/* One layer of gzip can't expand more than 1,032 times. */
+#define MOST_EXPANSION 2048
+#define FREE_EXPANSION (64 * MIB)
+#define CONTROL_Z 0x1a
 
 static bool layer_starts_with(struct input *input, size_t level, const char *magic);
 static bool layer_need(struct input *input, size_t level, size_t size);
@@ -31,6 +35,19 @@ static bool input_fail_memory(struct input *input)
 	return fail_memory(input->error);
 }
 
+bool input_refuse(struct input *input, const char *what, const char *remedy)
+{
+	input->failed = true;
+	fail(input->error, "%s %s", input->name, what);
+	return advise(input->error, "%s", remedy);
+}
+
+bool input_refuse_limit(struct input *input)
+{
+	return input_refuse(input, "expands past the limit for its size",
+			    "gunzip it if you trust it, or record again");
+}
+
 /* Keeps the time spent on false starts in proportion to the input. */
 static bool input_may_repeat(struct input *input, size_t size)
 {
@@ -40,6 +57,21 @@ static bool input_may_repeat(struct input *input, size_t size)
 	return true;
 }
 
+static void input_take_census(struct input_census *census, const uint8_t *data, size_t size)
+{
+	/* gzip's second byte may have become up to three others, after a byte order mark. */
+	if (!census->size && size >= 8)
+		census->was_binary = (memchr(data, GZIP_MAGIC[0], 4) && memchr(data, 8, 8)) ||
+				     memcmp(data, "\xff\xfe#\0p\0r", 8) == 0;
+	census->size += size;
+	for (; size--; census->last = *data++) {
+		if (*data < ' ')
+			census->controls[*data]++;
+		census->crlfs += *data == '\n' && census->last == '\r';
+		census->not_utf8 |= *data >> 6 == 2 ? census->last < 0x80 : census->last >= 0xc0;
+	}
+}
+
 static size_t input_read_file(struct input *input, uint8_t *buffer)
 {
 	ssize_t got;
@@ -47,8 +79,10 @@ static size_t input_read_file(struct input *input, uint8_t *buffer)
 	while ((got = sys_read(input->fd, buffer, INPUT_CHUNK)) == -EAGAIN)
 		poll(&(struct pollfd){ .fd = input->fd, .events = POLLIN }, 1, -1);
 	input->layers[0].ended = got <= 0;
-	if (got >= 0)
+	if (got >= 0) {
+		input_take_census(&input->census, buffer, (size_t)got);
 		return (size_t)got;
+	}
 	input->failed = true;
 	fail(input->error, "can't read %s: %s", input->name, strerror((int)-got));
 	advise(input->error,
@@ -89,7 +123,7 @@ static size_t input_inflate(struct input *input, size_t level, uint8_t *buffer)
 		if (below->member && input_may_repeat(input, below->member))
 			below->at -= below->member - 1;
 		below->member = 0;
-		layer->ended = input->saw_junk = true;
+		layer->ended = input->saw_junk = input->rewound = true;
 	}
 	return INPUT_CHUNK - inflater->avail_out;
 }
@@ -133,6 +167,8 @@ static bool layer_need(struct input *input, size_t level, size_t size)
 
 		layer->data.count += got;
 		input->fresh += got;
+		if (input->fresh > FREE_EXPANSION + MOST_EXPANSION * input->census.size)
+			return input_refuse_limit(input);
 	}
 	return layer_left(layer) >= size && !input->failed;
 }
@@ -176,10 +212,13 @@ static bool input_take_block(struct input *input, struct block_frame *frame, str
 {
 	struct input_layer *layer = &input->layers[input->top];
 
+	if (!layer_starts_with(input, input->top, PROF_MAGIC))
+		return false;
+	input->saw_magic = true;
 	if (!layer_need(input, input->top, PROF_FRAME_SIZE) ||
 	    !block_frame_parse(frame, layer->data.at + layer->at))
 		return false;
-	input->saw_frame = true;
+	input->census.was_binary |= input->saw_wrong_crc;
 	if (frame->size > PROF_MAX_BLOCK_SIZE ||
 	    !layer_need(input, input->top, PROF_FRAME_SIZE + frame->size) ||
 	    !input_may_repeat(input, frame->size))
@@ -187,8 +226,10 @@ static bool input_take_block(struct input *input, struct block_frame *frame, str
 
 	const uint8_t *line = layer->data.at + layer->at;
 
-	if (block_frame_crc(line, line + PROF_FRAME_SIZE, frame->size) != frame->crc)
+	if (block_frame_crc(line, line + PROF_FRAME_SIZE, frame->size) != frame->crc) {
+		input->saw_wrong_crc = true;
 		return false;
+	}
 	*payload = cursor_over(line + PROF_FRAME_SIZE, frame->size, false);
 	layer->at += PROF_FRAME_SIZE + frame->size;
 	input->saw_block = true;
@@ -200,7 +241,7 @@ static void input_push_armor(struct input *input, const uint8_t *data, size_t si
 {
 	input_push_layer(input);
 	input->armor_level = input->top;
-	input->saw_frame = true;
+	input->saw_magic = true;
 
 	struct input_layer *layer = &input->layers[input->top];
 
@@ -233,23 +274,79 @@ static void input_skip(struct input *input)
 		input_push_armor(input, line, size);
 }
 
-static bool input_refuse(struct input *input, const char *what, const char *remedy)
+/* Compressed bytes are as good as random, so chance gives each sign once in thousands of files. */
+bool input_blame_text_mode(const struct input *input, struct error *error)
 {
-	input->failed = true;
-	fail(input->error, "%s %s", input->name, what);
-	return advise(input->error, "%s", remedy);
+	const struct input_census *census = &input->census;
+	size_t feeds = census->controls['\n'], returns = census->controls['\r'];
+	bool packed = input->layers[1].inflater_made;
+	const char *what = "line ends changed";
+
+	if (input->armor.saw_line || !(packed || input->saw_magic || census->was_binary))
+		return false;
+	if (census->was_binary && (!census->not_utf8 || !(packed || input->saw_magic)))
+		what = "character set changed";
+	else if (census->last == CONTROL_Z && census->controls[CONTROL_Z] == 1)
+		what = "cut at ^Z";
+	else if (census->crlfs ? census->crlfs < feeds
+		 : !feeds      ? returns < 12
+			       : feeds < (packed && !returns ? 16 : 2048))
+		return false;
+	fail(error, "looks mangled by a text-mode transfer: %s", what);
+	advise(error, "copy it in binary mode (scp, adb pull; not ssh -t or PowerShell's >)");
+	return true;
 }
 
-const char *input_copy_again(const struct input *input)
+bool input_refuse_damage(struct input *input, const char *what)
 {
-	return input->armor.saw_line ? "print it again into a new log, or record again"
-				     : "copy the recording again, from its start, or record again";
+	struct error blame;
+
+	if (input_blame_text_mode(input, &blame))
+		return input_refuse(input, blame.cause, blame.remedy);
+	return input_refuse(input, what,
+			    input->armor.saw_line
+				    ? "print it again into a new log, or record again"
+				    : "copy it again, whole and not in text mode, or record again");
+}
+
+/* Most of these store parts of a recording as they are, which would pass for a damaged one. */
+static bool input_is_foreign(struct input *input)
+{
+	static const struct {
+		char magic[7], name[10], command[15];
+	} kinds[] = {
+		{ "PERFIL", "perf.data", "perf report -i" },
+		{ "2ELIFR", "perf.data", "perf report -i" },
+		{ "PK\3\4", "zip", "unzip" },
+		{ "\3757zXZ", "xz", "xz -d" },
+		{ "(\265/\375", "zstd", "zstd -d" },
+		{ "BZh", "bzip2", "bzip2 -d" },
+		{ "H4sI", "base64", "base64 -di" },
+		{ "I3Byb2", "base64", "base64 -di" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (layer_starts_with(input, input->top, kinds[i].magic)) {
+			input->failed = true;
+			fail(input->error, "%s is a %s file, not a recording of prof", input->name,
+			     kinds[i].name);
+			advise(input->error, "open it with: %s FILE", kinds[i].command);
+			return true;
+		}
+	return false;
 }
 
 bool input_next(struct input *input, struct block_frame *frame, struct cursor *payload)
 {
-	while (input->skipped < (input->saw_block ? NEXT_BLOCK_WITHIN : FIRST_BLOCK_WITHIN)) {
-		if (!layer_need(input, input->top, 1)) {
+	while (input->saw_block || input->skipped < FIRST_BLOCK_WITHIN) {
+		if (input->skipped >= NEXT_BLOCK_WITHIN) {
+			/* The zeros that follow a cut member may inflate to anything. */
+			if (input->gave_up)
+				return input_refuse_limit(input);
+			input->gave_up = input->left_unread = true;
+			input->skipped = input->top = input->armor_level = 0;
+			input->layers[0].member = 0;
+		} else if (!layer_need(input, input->top, 1)) {
 			if (!input->top || input->failed)
 				break;
 			if (input->top-- == input->armor_level)
@@ -263,11 +360,8 @@ bool input_next(struct input *input, struct block_frame *frame, struct cursor *p
 				continue;
 			input->last_crc = frame->crc;
 			return true;
-		} else if (!input->saw_block && !input->skipped &&
-			   (layer_starts_with(input, input->top, "PERFILE2") ||
-			    layer_starts_with(input, input->top, "2ELIFREP"))) {
-			return input_refuse(input, "is a perf.data file, not a recording of prof",
-					    "read it with: perf report -i FILE");
+		} else if (!input->saw_block && !input->skipped && input_is_foreign(input)) {
+			return false;
 		} else {
 			input_skip(input);
 		}
@@ -276,9 +370,9 @@ bool input_next(struct input *input, struct block_frame *frame, struct cursor *p
 		return false;
 	if (!input->fresh)
 		return input_refuse(input, "is empty", "record again: prof -a -d 10");
-	if (input->saw_frame)
-		return input_refuse(input, "is cut or damaged in its first block",
-				    input_copy_again(input));
+	if (input->saw_magic ||
+	    (input->layers[1].inflater_made ? input->rewound : input->census.was_binary))
+		return input_refuse_damage(input, "is cut or damaged in its first block");
 	return input_refuse(input, "is not a recording of prof", "make one with: prof -a -d 10");
 }
 

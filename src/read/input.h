@@ -27,6 +27,15 @@ struct input_layer {
 	z_stream inflater;
 };
 
+/* What a text-mode transfer would have left its mark on, in the file's own bytes. */
+struct input_census {
+	uint64_t size;
+	size_t controls[' '], crlfs;
+	uint8_t last;
+	bool not_utf8;
+	bool was_binary; /* it is known to have held bytes that are no text */
+};
+
 struct input {
 	int fd;
 	const char *name; /* for messages */
@@ -36,19 +45,27 @@ struct input {
 	size_t top;
 	size_t armor_level; /* or 0 */
 	struct armor_scanner armor;
+	struct input_census census;
 	uint32_t last_crc;	  /* of the block before */
 	uint64_t fresh, repeated; /* bytes that have arrived, and that were looked at again */
 	uint64_t skipped;	  /* bytes since the last block, by their weight */
-	bool saw_block, saw_frame;
-	bool saw_junk; /* since the caller cleared it; padding with zeros is no junk */
+	bool saw_block, saw_magic, saw_wrong_crc;
+	bool rewound;	  /* so blocks may come a second time */
+	bool gave_up;	  /* on the rest of a member, which may have held blocks */
+	bool left_unread; /* the same, since the caller cleared it */
+	bool saw_junk;	  /* since the caller cleared it; padding with zeros is no junk */
 };
 
 /* `input` is zeroed; `path` and `error` must outlive it. "-" is standard input. */
 bool input_open(struct input *input, const char *path, struct error *error);
 /* The payload is valid until the next call. False at the end, and when `failed` is set. */
 bool input_next(struct input *input, struct block_frame *frame, struct cursor *payload);
-/* The remedy for a copy whose start is missing or damaged. */
-const char *input_copy_again(const struct input *input);
+/* Of input that has shown damage: if it looks like a text-mode copy, says so in `error`. */
+bool input_blame_text_mode(const struct input *input, struct error *error);
+/* These set `failed` and return false. `what` follows the file's name. */
+bool input_refuse(struct input *input, const char *what, const char *remedy);
+bool input_refuse_damage(struct input *input, const char *what);
+bool input_refuse_limit(struct input *input);
 void input_close(struct input *input);
 
 #endif

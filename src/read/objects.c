@@ -8,6 +8,13 @@
 #define OBJECTS_CHUNK (64 * KIB)
 #define DAMAGED_NAME "[damaged]"
 
+/* A unit of cost is about 64 bytes of printed text. */
+#define TEXT_IN_A_UNIT 64
+#define ROW_COST 64
+#define STORED_BYTE_COST 16
+#define NEW_FRAME_COST 16 /* views walk a stack for each thread that has it */
+#define DEMANGLING_COST (64 * KIB)
+
 /* Each object opens with its id, which is 0 while it is undefined. */
 struct stored_string {
 	uint32_t id;
@@ -25,7 +32,8 @@ struct stored_symbol {
 
 struct stored_stack {
 	struct prof_stack stack;
-	bool damaged;
+	uint32_t cost; /* of printing it */
+	bool damaged, sampled;
 };
 
 static const uint8_t object_sizes[SAMPLES] = {
@@ -39,7 +47,9 @@ static const struct prof_module damaged_module = { .path = DAMAGED_NAME };
 static const struct prof_frame damaged_frame = { .module = &damaged_module,
 						 .func = DAMAGED_NAME,
 						 .symbol = DAMAGED_NAME };
-static const struct stored_stack damaged_stack = { { .depth = 1, .frame = &damaged_frame }, true };
+static const struct stored_stack damaged_stack = {
+	{ .depth = 1, .frame = &damaged_frame }, 0, true, true
+};
 /* Not 0, which is the idle task. */
 static const struct prof_process damaged_process = { .pid = -1 };
 static const struct prof_thread damaged_thread = { 0, -1, DAMAGED_NAME, &damaged_process };
@@ -63,6 +73,7 @@ static void *objects_alloc(struct objects *objects, size_t size)
 			return NULL;
 		objects->chunks.at[objects->chunks.count++] = chunk;
 		objects->chunk_left = OBJECTS_CHUNK;
+		objects->cost += STORED_BYTE_COST * OBJECTS_CHUNK;
 	}
 	objects->chunk_left -= size;
 	return objects->chunks.at[objects->chunks.count - 1] + objects->chunk_left;
@@ -173,8 +184,10 @@ static const char *objects_demangle(struct objects *objects, uint32_t string_id)
 {
 	struct stored_string *string = objects_place(objects, STRINGS, string_id);
 
-	if (string && !string->func)
+	if (string && !string->func) {
+		objects->cost += starts_with(string->text, "_Z") ? DEMANGLING_COST : 0;
 		string->func = objects_demangle_text(objects, string->text);
+	}
 	return string ? string->func : NULL;
 }
 
@@ -248,6 +261,9 @@ static bool read_stack_row(const struct objects *objects, const struct rows *row
 	stored->damaged = false;
 	stack->caller = caller ? objects_stack(objects, caller, &stored->damaged) : NULL;
 	stack->depth = caller ? stack->caller->depth + 1 : 1;
+	stored->cost = (caller ? ((const struct stored_stack *)stack->caller)->cost : 0) + 1 +
+		       (uint32_t)(strlen(stack->frame->func) + strlen(stack->frame->module->path)) /
+			       TEXT_IN_A_UNIT;
 	return caller < row->id && stack->depth <= PROF_MAX_DEPTH;
 }
 
@@ -311,20 +327,48 @@ static enum objects_result objects_define_row(struct objects *objects, enum sche
 	return OBJECTS_DEFINED;
 }
 
+/* Reads two columns ahead, so that a block is refused before any of it is shown. */
+static void objects_charge_samples(struct objects *objects, const struct rows *samples)
+{
+	struct cursor ids = samples->columns[SAMPLE_STACK],
+		      threads = samples->columns[SAMPLE_THREAD];
+
+	for (uint64_t state = 0; ids.left;) {
+		uint64_t id = cell_decode(CODING_REF, &state, cursor_varint(&ids));
+		struct stored_stack *stored = (void *)objects_find(objects, STACKS, id, NULL);
+		bool new_thread = threads.left && cursor_varint(&threads);
+
+		if (!stored)
+			continue;
+		objects->cost += stored->cost;
+		if (new_thread || !stored->sampled)
+			objects->cost += (uint64_t)NEW_FRAME_COST * stored->stack.depth;
+		stored->sampled = true;
+	}
+}
+
 enum objects_result objects_define(struct objects *objects, struct rows tables[SCHEMA_TABLES])
 {
 	enum objects_result result = OBJECTS_DEFINED;
 
-	for (unsigned table = 0; table < SAMPLES; table++)
-		while (result == OBJECTS_DEFINED && rows_next(&tables[table]))
+	for (unsigned table = 0; table < SCHEMA_TABLES; table++) {
+		objects->cost += (uint64_t)ROW_COST * tables[table].left;
+		while (table < SAMPLES && result == OBJECTS_DEFINED &&
+		       objects->cost <= objects->credit && rows_next(&tables[table]))
 			result = objects_define_row(objects, table, &tables[table]);
+	}
+	objects_charge_samples(objects, &tables[SAMPLES]);
+	if (objects->cost > objects->credit)
+		return OBJECTS_TOO_COSTLY;
 	return result == OBJECTS_NO_MEMORY && objects_are_full(objects) ? OBJECTS_TOO_BIG : result;
 }
 
 void objects_free(struct objects *objects)
 {
-	for (unsigned table = 0; table < SAMPLES; table++)
+	for (unsigned table = 0; table < SAMPLES; table++) {
+		objects->cost += objects->pages[table].count;
 		vec_free(&objects->pages[table]);
+	}
 	vec_each(chunk, &objects->chunks)
 		mem_free(*chunk);
 	vec_free(&objects->chunks);

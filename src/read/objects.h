@@ -10,12 +10,18 @@
 
 /* A few bytes of a file can define millions of objects. The recorder stays far below this. */
 #define OBJECTS_MAX_SIZE (512 * MIB)
+#define OBJECTS_MAX_WORDS "512 MiB"
+
+/* What a file may cost, so that a small one can't stand for vast work. docs/limits.md has prices.
+ */
+#define OBJECTS_CREDIT(file_size) (32 * MIB + 64 * KIB * (uint64_t)(file_size))
 
 /* A zeroed one is empty. */
 struct objects {
 	VEC(uint8_t *) pages[SAMPLES];
 	VEC(uint8_t *) chunks; /* hold the pages and the texts */
 	size_t chunk_left;
+	uint64_t cost, credit; /* of all epochs so far; the caller sets `credit` */
 	bool full_names;
 	prof_namer *namer; /* or NULL */
 	void *namer_context;
@@ -27,9 +33,10 @@ enum objects_result {
 	OBJECTS_MALFORMED,
 	OBJECTS_NO_MEMORY,
 	OBJECTS_TOO_BIG,
+	OBJECTS_TOO_COSTLY,
 };
 
-/* Takes all rows of the tables that have ids. */
+/* Takes all rows of the tables that have ids, and charges for those of the others. */
 enum objects_result objects_define(struct objects *objects, struct rows tables[SCHEMA_TABLES]);
 /* `otherwise` for id 0. */
 const char *objects_text(const struct objects *objects, uint64_t id, const char *otherwise);

@@ -3,6 +3,7 @@
  *
  * One block is in memory at a time. A recording ends at the next head or at the end of the input,
  * not at its tail, so that blocks which belong to no head are counted in the recording before them.
+ * Without its head a recording still has stacks and threads, but no events, times or periods.
  * A block that breaks the format's rules counts as damaged, like one with a wrong CRC.
  */
 #include "reader.h"
@@ -24,8 +25,9 @@ struct prof_reader {
 	struct input input;
 	struct block_frame frame;
 	struct cursor payload;
-	bool is_fed, has_fed_block;
-	bool head_waits; /* the block in hand opens the next recording */
+	bool is_fed;
+	bool head_waits;  /* the block in hand opens the next recording */
+	bool block_waits; /* it was fed, or has stood in for a head, and is yet to be taken */
 
 	struct heading heading;
 	bool started, in_recording;
@@ -89,6 +91,12 @@ static bool reader_resolve_sample(struct prof_reader *reader)
 static void reader_advance(struct prof_reader *reader, enum schema_table table)
 {
 	reader->has_row[table] = rows_next(&reader->tables[table]);
+	if (!reader->heading.tick && table != TASKS) {
+		uint64_t *cells = reader->tables[table].cells;
+
+		cells[table == SAMPLES ? SAMPLE_EVENT : LOSS_EVENT] = 0;
+		reader->tables[SAMPLES].cells[SAMPLE_WEIGHT] = 0;
+	}
 	if (table == SAMPLES && reader->has_row[table] && !reader_resolve_sample(reader))
 		reader_drop_block(reader);
 }
@@ -226,6 +234,8 @@ static void reader_take_data(struct prof_reader *reader)
 
 	if (reader->frame.epoch != reader->file_epoch)
 		reader_begin_epoch(reader);
+	reader->objects.credit =
+		reader->is_fed ? UINT64_MAX : OBJECTS_CREDIT(reader->input.census.size);
 	if (rows_open(reader->tables, reader->payload))
 		result = objects_define(&reader->objects, reader->tables);
 	if (result == OBJECTS_MALFORMED) {
@@ -234,10 +244,11 @@ static void reader_take_data(struct prof_reader *reader)
 	}
 	if (result != OBJECTS_DEFINED) {
 		reader_fail_memory(reader);
-		if (result == OBJECTS_TOO_BIG) {
-			fail(&reader->error, "%s is malformed: its tables need more than %zu MiB",
-			     reader->input.name, OBJECTS_MAX_SIZE / MIB);
-			advise(&reader->error, "record again");
+		if (result == OBJECTS_TOO_COSTLY) {
+			input_refuse_limit(&reader->input);
+		} else if (result == OBJECTS_TOO_BIG) {
+			input_refuse(&reader->input, "has tables of over " OBJECTS_MAX_WORDS,
+				     "record again");
 		}
 		return;
 	}
@@ -279,19 +290,35 @@ static void reader_take_block(struct prof_reader *reader)
 		reader_fail_memory(reader);
 }
 
+static bool reader_has_head(const struct prof_reader *reader)
+{
+	return strcmp(reader->frame.kind, "head") == 0;
+}
+
+/*
+ * Blocks from the middle of another recording are what a disk held before. A log has the head
+ * twice, so there it is not damaged, but was printed before the log began.
+ */
+static bool reader_may_do_without_head(const struct prof_reader *reader)
+{
+	return !reader->input.armor_level && strcmp(reader->frame.kind, "data") == 0 &&
+	       (!reader->started || (reader->heading.info.complete && reader->frame.sequence == 1));
+}
+
 /* Whether the block belongs to a second copy. One that goes beyond a cut first copy is of use. */
 static bool reader_is_repeat(struct prof_reader *reader)
 {
 	const struct block_frame *frame = &reader->frame;
 	bool known = table_find(&reader->begun, &frame->recording_id);
 
-	if (strcmp(frame->kind, "head") == 0) {
+	if (reader_has_head(reader) || (!known && reader_may_do_without_head(reader))) {
 		reader->in_copy = known;
+		reader->head_waits = !known;
 		if (!table_put(&reader->begun, &frame->recording_id, NULL))
 			reader_fail_memory(reader);
 		return known;
 	}
-	return reader->in_copy && known &&
+	return (reader->in_copy || reader->input.rewound) && known &&
 	       (frame->recording_id != reader->heading.info.recording_id ||
 		frame->sequence < reader->next_sequence);
 }
@@ -301,14 +328,16 @@ static bool reader_emit_start(struct prof_reader *reader)
 	struct prof_info *info = &reader->heading.info;
 
 	heading_free(&reader->heading);
-	reader->started = reader->in_recording = heading_read_head(
-		&reader->heading, reader->payload, reader->input.name, &reader->error);
+	reader->block_waits = !reader_has_head(reader);
+	reader->started = reader->in_recording =
+		reader->block_waits ? heading_do_without(&reader->heading, &reader->error)
+				    : heading_read_head(&reader->heading, reader->payload,
+							reader->input.name, &reader->error);
 	reader->input.failed = !reader->started;
 	reader->head_waits = reader->input.saw_junk = false;
-	reader->next_sequence = 1;
+	info->blocks = reader->next_sequence = !reader->block_waits;
 	reader_begin_epoch(reader);
 	info->recording_id = reader->frame.recording_id;
-	info->blocks = 1;
 	info->damaged_blocks = reader->strays;
 	reader->strays = 0;
 	reader->record.kind = PROF_START;
@@ -319,15 +348,13 @@ static bool reader_emit_start(struct prof_reader *reader)
 static bool reader_emit_end(struct prof_reader *reader)
 {
 	struct prof_info *info = &reader->heading.info;
+	struct error blame;
 
 	if (reader->input.failed)
 		return false;
-	if (!reader->started) {
-		reader->input.failed = true;
-		fail(&reader->error, "%s lacks its first block, which names the events",
-		     reader->input.name);
-		return advise(&reader->error, "%s", input_copy_again(&reader->input));
-	}
+	if (!reader->started)
+		return input_refuse_damage(&reader->input,
+					   "lacks its first block, which names the events");
 	if (!reader->in_recording)
 		return false;
 	if (reader->saw_repeat || reader->input.armor.saw_repeat) {
@@ -340,7 +367,15 @@ static bool reader_emit_end(struct prof_reader *reader)
 			return false;
 		}
 	}
-	info->damaged_blocks += GREATER(reader->strays, reader->input.saw_junk && !info->complete);
+	info->damaged_blocks +=
+		GREATER(reader->strays,
+			reader->input.left_unread || (reader->input.saw_junk && !info->complete));
+	reader->input.left_unread = false;
+	if (info->damaged_blocks && input_blame_text_mode(&reader->input, &blame) &&
+	    !heading_add_note(&reader->heading, blame.cause, blame.remedy)) {
+		reader_fail_memory(reader);
+		return false;
+	}
 	reader->strays = 0;
 	reader->in_recording = false;
 	reader->record.kind = PROF_END;
@@ -356,18 +391,15 @@ static bool reader_emit(struct prof_reader *reader)
 		if (reader->head_waits)
 			return reader->in_recording ? reader_emit_end(reader)
 						    : reader_emit_start(reader);
-		if (reader->is_fed && !reader->has_fed_block)
+		if (reader->is_fed && !reader->block_waits)
 			return false;
-		if (!reader->is_fed &&
+		if (!reader->block_waits &&
 		    !input_next(&reader->input, &reader->frame, &reader->payload))
 			return reader_emit_end(reader);
-		reader->has_fed_block = false;
-		if (reader_is_repeat(reader)) {
-			reader->saw_repeat = true;
-			continue;
-		}
-		reader->head_waits = strcmp(reader->frame.kind, "head") == 0;
-		if (!reader->head_waits)
+		reader->block_waits = false;
+		if (reader_is_repeat(reader))
+			reader->saw_repeat |= !reader->input.rewound;
+		else if (!reader->head_waits)
 			reader_take_block(reader);
 	}
 	return false;
@@ -388,7 +420,7 @@ struct prof_reader *reader_create(void)
 
 void reader_feed(struct prof_reader *reader, const uint8_t *block)
 {
-	reader->has_fed_block = block_frame_parse(&reader->frame, block);
+	reader->block_waits = block_frame_parse(&reader->frame, block);
 	reader->payload = cursor_over(block + PROF_FRAME_SIZE, reader->frame.size, false);
 }
 

@@ -255,7 +255,7 @@ class Refusals(ReaderCase):
             ("is not a recording", gzip.compress(b"hello\n")),
             ("is not a recording", pack([pack([pack([pack(blocks)])])])),
             ("damaged in its first block", blocks[0][:100]),
-            ("lacks its first block", pack(blocks[1:])),
+            ("lacks its first block", pack(blocks[-1:])),
             ("has format version 2", Fake(format=2).packed()),
             ("too many events", Fake(events=["e"] * 65).packed()),
         ]
