@@ -73,6 +73,14 @@ static int32_t last_number(const char *line)
 	return tab && parse_number(tab + 1, &number) ? (int32_t)number : 0;
 }
 
+static uint32_t first_id(const char *line)
+{
+	uint64_t number;
+
+	line += strlen("Uid:\t");
+	return take_decimal(&line, &number) ? (uint32_t)number : UINT32_MAX;
+}
+
 bool proc_status(int32_t tid, struct proc_status *status)
 {
 	struct proc_path path;
@@ -90,6 +98,10 @@ bool proc_status(int32_t tid, struct proc_status *status)
 			status->pid = last_number(line);
 		else if (starts_with(line, "PPid:"))
 			status->parent_pid = last_number(line);
+		else if (starts_with(line, "Uid:\t"))
+			status->user = first_id(line);
+		else if (starts_with(line, "Gid:\t"))
+			status->group = first_id(line);
 		else if (starts_with(line, "NStgid:"))
 			status->namespace_pid = last_number(line);
 		else if (starts_with(line, "Threads:"))

@@ -29,6 +29,7 @@ bool proc_list(int32_t pid, struct pids *pids);
 struct proc_status {
 	int32_t pid, parent_pid, namespace_pid;
 	uint32_t threads;
+	uint32_t user, group; /* the real ones */
 	bool dead, runnable;
 };
 

@@ -11,6 +11,9 @@
 
 #define JIT_SLICE MILLISECOND
 #define JIT_MOST_MEMORY (32 * MIB)
+/* A map within these does not pay for what others have used up. */
+#define JIT_OWN_MEMORY (64 * KIB)
+#define JIT_OWN_SLICES 8
 #define JIT_MOST_CODE_SIZE (64 * MIB)
 #define JIT_MOST_COMPLAINTS 3
 /* A file's time, and a process's in /proc, are each up to a timer tick early. */
@@ -61,6 +64,7 @@ struct jit *jit_create(struct jits *all, int32_t pid, int32_t namespace_pid, uin
 	jit->born = sys_wall_time() - JIT_CLOCK_SLACK;
 	jit->born -= LESSER(age, jit->born);
 	jit->owner = geteuid();
+	rights_take(pid, &jit->rights);
 	jit->zones = TABLE_OF(struct jit_zone, number);
 	return jit;
 }
@@ -103,9 +107,12 @@ static void jit_complain(struct jit *jit, const char *cause, const char *remedy)
 	jit->complained = true;
 }
 
+/* A hard link or a bind mount can put any file of root's there. */
 static bool is_trusted(const struct jit *jit, const struct stat *status)
 {
-	return S_ISREG(status->st_mode) && (!status->st_uid || status->st_uid == jit->owner);
+	return S_ISREG(status->st_mode) && status->st_nlink <= 1 &&
+	       (status->st_uid ? status->st_uid == jit->owner
+			       : !jit->rights.user || status->st_mode & S_IROTH);
 }
 
 /* Returns whether the folder has such a name, be it usable or not. Closes the folder. */
@@ -115,16 +122,19 @@ static bool look_for_map(struct jit *jit, int folder, int32_t pid)
 	char name[32];
 
 	snprintf(name, sizeof(name), "perf-%" PRId32 ".map", pid);
-	bool found = folder >= 0 && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+	int held = sys_open_at(folder, name, O_PATH | O_NOFOLLOW);
+	bool found = fstatat(held, "", &status, AT_EMPTY_PATH) == 0;
 
 	if (found && (jit->fd < 0 || status.st_ino != jit->inode)) {
 		int fd = -EMFILE;
 
 		close_map(jit);
-		if (is_trusted(jit, &status) && jit->all->open_count < jit->all->modules->most_open)
-			fd = sys_open_at(folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
-		if ((fd >= 0 && fstat(fd, &status) < 0) || !is_trusted(jit, &status)) {
-			sys_close(&fd);
+		if (is_trusted(jit, &status) &&
+		    jit->all->open_count < jit->all->modules->most_open) {
+			fd = open_held_file(held, NULL);
+			held = -1;
+		}
+		if (!is_trusted(jit, &status)) {
 			jit_complain(jit, "it is not a regular file of that process's user or root",
 				     "remove it, and have the program write it anew");
 		} else if (fd < 0) {
@@ -134,6 +144,7 @@ static bool look_for_map(struct jit *jit, int folder, int32_t pid)
 		jit->inode = status.st_ino;
 		jit->all->open_count += fd >= 0;
 	}
+	sys_close(&held);
 	sys_close(&folder);
 	return found;
 }
@@ -179,6 +190,7 @@ void jit_poll(struct jit *jit, int32_t tid)
 		return;
 	}
 	jit->behind = true;
+	jit->slices = 0;
 	jit_read(jit);
 }
 
@@ -227,7 +239,7 @@ static bool put_span(struct jit *jit, uint64_t number, struct jit_span span)
 
 	jit->memory += cost;
 	jit->all->memory += cost;
-	return jit->all->memory <= JIT_MOST_MEMORY;
+	return jit->all->memory <= JIT_MOST_MEMORY || jit->memory <= JIT_OWN_MEMORY;
 }
 
 static bool take_map_number(const char **at, uint64_t *value)
@@ -282,6 +294,8 @@ bool jit_read(struct jit *jit)
 	char text[8192 + 1], *line = text;
 	uint64_t deadline = sys_now() + JIT_SLICE;
 	size_t left = 0;
+	bool too_long = jit->behind && ++jit->slices > JIT_OWN_SLICES &&
+			!modules_may_toil(jit->all->modules);
 
 	while (jit->behind && sys_now() < deadline) {
 		char *newline = memchr(line, '\n', left);
@@ -297,7 +311,8 @@ bool jit_read(struct jit *jit)
 		/* What is added meanwhile waits for the next poll, so the reading has an end. */
 		if (jit->position >= jit->stamp.size || (!newline && left < sizeof(text) - 1)) {
 			jit->behind = false;
-		} else if (jit->stamp.size >= UINT32_MAX ||
+		} else if (too_long || jit->stamp.size >= UINT32_MAX ||
+			   (!newline && !*line) /* a hole */ ||
 			   (!jit->in_long_line && !take_map_line(jit, line, length))) {
 			jit_complain(jit, "it is too large", "have the program list less code");
 			close_map(jit);

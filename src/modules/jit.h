@@ -31,6 +31,7 @@ struct jit {
 
 	int fd;
 	uint32_t owner;
+	unsigned slices; /* since the last poll */
 	uint64_t inode;
 	struct file_stamp stamp;
 	uint64_t position;
@@ -39,6 +40,7 @@ struct jit {
 	uint32_t edition; /* counts the times that the reading began anew */
 	size_t memory;
 	struct table zones;
+	struct rights rights;
 };
 
 /* `age`: how long ago the process forked or last exec'd; 0 if unknown. NULL without memory. */

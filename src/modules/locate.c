@@ -11,24 +11,126 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #define GET_GENERATION _IOR('v', 1, long)
 #define OVERLAY_MAGIC 0x794c7630
 #define EXT_MAGIC 0xef53
 #define DEBUG_ROOT "/usr/lib/debug"
+#define MOST_PATH_STEPS 256
+
+static bool is_same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
+}
+
+void rights_take(int32_t tid, struct rights *rights)
+{
+	struct proc_status status;
+	struct proc_path path;
+	struct stat its, ours;
+	uint32_t self = geteuid();
+
+	*rights = (struct rights){ self ? self : UNKNOWN_USER, UNKNOWN_USER, false };
+	rights->confined = stat(proc_file(&path, tid, "root"), &its) == 0 &&
+			   stat("/", &ours) == 0 && !is_same_inode(&its, &ours);
+	if (proc_status(tid, &status) && status.threads) {
+		rights->user = status.user;
+		rights->group = status.group;
+	}
+}
+
+/* Reading a file or entering a folder, by its mode. For our own user the kernel decides. */
+static bool rights_allow(const struct rights *rights, const struct stat *status)
+{
+	unsigned mode = status->st_mode >> (status->st_gid == rights->group ? 3 : 0);
+
+	return rights->user == geteuid() || rights->user == status->st_uid ||
+	       mode & (S_ISDIR(status->st_mode) ? S_IXOTH : S_IROTH);
+}
+
+/* With O_NONBLOCK, a lease on the file makes the open fail and not wait. */
+int open_held_file(int held, const char *path)
+{
+	struct stat status;
+	char link[32];
+	int fd = -ENODEV;
+
+	if (held < 0)
+		return held;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", held);
+	if (fstatat(held, "", &status, AT_EMPTY_PATH) == 0 && S_ISREG(status.st_mode))
+		fd = sys_open(link, O_RDONLY | O_NONBLOCK);
+	if (fd == -ENOENT && path)
+		fd = sys_open(path, O_RDONLY | O_NONBLOCK);
+	sys_close(&held);
+	return fd;
+}
 
 int open_regular_file(const char *path)
 {
-	struct stat status;
+	return open_held_file(sys_open(path, O_PATH), path);
+}
 
-	if (stat(path, &status) < 0)
-		return -errno;
-	int fd = S_ISREG(status.st_mode) ? sys_open(path, O_RDONLY | O_NONBLOCK) : -ENODEV;
+/*
+ * Holds the place's path, under the task's root or ours, one name at a time: the kernel would take
+ * an absolute link, or one of /proc, out of that root and past folders that are closed to the task.
+ * The path of a map had no links. That of a debug file may, and has to be open to the task.
+ */
+static int hold_path(const struct file_place *place, bool in_our_root, struct stat *status)
+{
+	char path[2 * PATH_MAX], *rest = path + PATH_MAX;
+	struct proc_path root_path;
+	const char *root = in_our_root ? "/" : proc_file(&root_path, place->tid, "root");
+	struct rights rights = place->rights;
+	struct stat top = { 0 };
+	int held = -1;
 
-	if (fd < 0 || (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)))
-		return fd;
-	sys_close(&fd);
-	return -ENODEV;
+	if (in_our_root && rights.confined)
+		rights.user = rights.group = UNKNOWN_USER;
+	copy_text(rest, PATH_MAX, place->path);
+	for (int steps = 0; steps < MOST_PATH_STEPS; steps++) {
+		bool at_start = held < 0;
+		const char *name = root;
+
+		if (!at_start) {
+			name = rest += strspn(rest, "/");
+			if (!*name)
+				return held;
+			rest += strcspn(rest, "/");
+			if (*rest)
+				*rest++ = '\0';
+			if (!strcmp(name, "..") && is_same_inode(status, &top))
+				continue;
+			/* A link's target goes in front of the rest, over the names that are done.
+			 */
+			char target[PATH_MAX];
+			ssize_t size = readlinkat(held, name, target, sizeof(target));
+
+			if (size > 0) {
+				if (!place->is_debug_file || size >= rest - path)
+					break;
+				*--rest = '/';
+				rest = memcpy(rest - size, target, (size_t)size);
+				if (*rest == '/')
+					sys_close(&held);
+				continue;
+			}
+		}
+		int next = sys_open_at(held, name, at_start ? O_PATH : O_PATH | O_NOFOLLOW);
+
+		sys_close(&held);
+		if (next < 0)
+			return next;
+		held = next;
+		if (fstatat(held, "", status, AT_EMPTY_PATH) < 0 ||
+		    (place->is_debug_file && !rights_allow(&rights, status)))
+			break;
+		if (at_start)
+			top = *status;
+	}
+	sys_close(&held);
+	return -ENOENT;
 }
 
 bool file_stamp_take(int fd, struct file_stamp *stamp)
@@ -38,6 +140,7 @@ bool file_stamp_take(int fd, struct file_stamp *stamp)
 	*stamp = (struct file_stamp){ 0 };
 	if (fstat(fd, &status) < 0)
 		return false;
+	stamp->owner = status.st_uid;
 	stamp->size = (uint64_t)status.st_size;
 	stamp->modified =
 		(uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
@@ -81,20 +184,19 @@ static bool has_generation(int fd, uint64_t generation)
 	       sys_ioctl(fd, GET_GENERATION, (uintptr_t)found) < 0 || found[0] == generation;
 }
 
-static bool is_mapped_file(int fd, const struct file_id *id)
+static bool is_mapped_file(int fd, const struct stat *status, const struct file_place *place)
 {
-	struct stat status;
+	const struct file_id *id = &place->id;
 
-	if (fstat(fd, &status) < 0)
-		return false;
-	if (status.st_ino == id->inode && major(status.st_dev) == id->major &&
-	    minor(status.st_dev) == id->minor)
+	if (status->st_ino == id->inode && major(status->st_dev) == id->major &&
+	    minor(status->st_dev) == id->minor)
 		return has_generation(fd, id->generation);
 	/*
 	 * Some kernels name the layer's device in a map record, and the overlay's everywhere else.
 	 */
 	return maps_as(fd, id) ||
-	       (status.st_ino == id->inode && is_on_file_system(fd, OVERLAY_MAGIC));
+	       (status->st_ino == id->inode && is_on_file_system(fd, OVERLAY_MAGIC) &&
+		rights_allow(&place->rights, status));
 }
 
 enum route {
@@ -126,29 +228,44 @@ static bool link_leads_to(const char *link, const char *path)
 	       (!target[strlen(path)] || !strcmp(target + strlen(path), DELETED_SUFFIX));
 }
 
-int locate_file(const struct file_place *place)
+int locate_file(struct file_place *place)
 {
 	char path[PATH_MAX + 32];
+	struct stat status;
 	int result = -ENOENT;
 
 	for (enum route route = 0; route < ROUTES; route++) {
 		bool is_link = route == BY_MAP || route == BY_EXECUTABLE;
 
 		route_path(route, place, path, sizeof(path));
-		int fd = open_regular_file(path);
+		/* A path that no task has given is from the command line. */
+		int fd = open_held_file(is_link || !place->tid
+						? sys_open(path, O_PATH)
+						: hold_path(place, route == BY_PATH, &status),
+					path);
 
-		if (fd >= 0 && (place->id.inode ? is_mapped_file(fd, &place->id)
-						: !is_link || link_leads_to(path, place->path)))
-			return fd;
-		if (fd < 0 && route == BY_PATH)
+		if (fd < 0 && (route == BY_PATH || fd == -EAGAIN))
 			result = fd;
+		if (fd >= 0 && fstat(fd, &status) == 0 &&
+		    (place->id.inode ? is_mapped_file(fd, &status, place)
+				     : !is_link || link_leads_to(path, place->path))) {
+			/* Only an exec maps a file that the task can't read. */
+			place->is_execute_only =
+				status.st_mode & ~(status.st_mode >> 2) & (S_IXGRP | S_IXOTH);
+			bool is_proved = !place->is_execute_only && (is_link || place->id.inode);
+
+			if (is_proved || !place->tid || rights_allow(&place->rights, &status))
+				return fd;
+			sys_close(&fd);
+			return -EPERM;
+		}
 		sys_close(&fd);
 	}
 	return result;
 }
 
-bool locate_debug_file(unsigned place, int32_t tid, const char *module_path, const char *build_id,
-		       const char *link, char *path, struct file_id *id)
+bool locate_debug_file(unsigned place, const char *module_path, const char *build_id,
+		       const char *link, struct file_place *file)
 {
 	enum {
 		BY_BUILD_ID,
@@ -157,10 +274,13 @@ bool locate_debug_file(unsigned place, int32_t tid, const char *module_path, con
 		UNDER_DEBUG_ROOT
 	};
 	unsigned where = place / 2;
-	char routed[PATH_MAX + 32];
+	bool in_our_root = place % 2;
+	char *path = file->path;
 	struct stat status;
 
 	if (where == BY_BUILD_ID ? !build_id[0] : !link[0] || module_path[0] != '/')
+		return false;
+	if (in_our_root && file->rights.confined && (where == BESIDE || where == IN_SUBFOLDER))
 		return false;
 	if (where == BY_BUILD_ID)
 		snprintf(path, PATH_MAX, DEBUG_ROOT "/.build-id/%.2s/%s.debug", build_id,
@@ -169,12 +289,14 @@ bool locate_debug_file(unsigned place, int32_t tid, const char *module_path, con
 		snprintf(path, PATH_MAX, "%s%.*s%s%s", where == UNDER_DEBUG_ROOT ? DEBUG_ROOT : "",
 			 (int)(base_name(module_path) - module_path), module_path,
 			 where == IN_SUBFOLDER ? ".debug/" : "", link);
-	route_path(place % 2 ? BY_PATH : BY_ROOT, &(struct file_place){ .path = path, .tid = tid },
-		   routed, sizeof(routed));
-	if (stat(routed, &status) < 0)
+	int held = hold_path(file, in_our_root, &status);
+
+	if (held < 0)
 		return false;
-	*id = (struct file_id){ major(status.st_dev), minor(status.st_dev), status.st_ino, 0 };
-	return S_ISREG(status.st_mode);
+	sys_close(&held);
+	file->id = (struct file_id){ major(status.st_dev), minor(status.st_dev), status.st_ino, 0 };
+	/* The files of /proc and the like, where an open can act too, have no size. */
+	return S_ISREG(status.st_mode) && status.st_size;
 }
 
 bool file_really_has_name(int fd, const struct file_place *place)

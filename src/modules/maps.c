@@ -1,5 +1,8 @@
 #include "maps.h"
 
+/* No record tells of an munmap, so the kernel's limit, by default as high, does not bound them. */
+#define MOST_RANGES 65536
+
 /* The index of the first range that ends after `address`. */
 static size_t first_ending_after(const struct maps *maps, uint64_t address)
 {
@@ -86,6 +89,8 @@ bool maps_put(struct maps **maps, struct map map)
 		pieces[count].offset += map.end - pieces[count].start;
 		pieces[count++].start = map.end;
 	}
+	if ((*maps)->ranges.count - (end - first) + count > MOST_RANGES)
+		count = 0;
 	for (size_t i = 0; i < count; i++)
 		module_hold(pieces[i].module);
 	for (size_t i = first; i < end; i++)

@@ -17,7 +17,10 @@ struct maps {
 	VEC(struct map) ranges;
 };
 
-/* Replaces what it overlaps; without a module it only removes that. False without memory. */
+/*
+ * Replaces what it overlaps; without a module it only removes that. In a full address space it
+ * removes the ranges that it touches. False without memory.
+ */
 bool maps_put(struct maps **maps, struct map map);
 const struct map *maps_find(const struct maps *maps, uint64_t address);
 struct maps *maps_share(struct maps *maps);

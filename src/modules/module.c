@@ -18,6 +18,9 @@
 #define LARGEST_VDSO (64 * KIB)
 #define LARGEST_SUMMED (1024 * MIB) /* debug file without a build id */
 #define SUMMED_IN_A_SLICE (256 * KIB)
+#define TOIL_SHARE 4
+#define LONGEST_TOIL (20 * MILLISECOND) /* a longer gap between two slices was a pause */
+#define LONGEST_REST (9 * SECOND)
 #define LINES_BEFORE_TEXT 2048 /* of kallsyms */
 
 struct file_entry {
@@ -190,32 +193,26 @@ static bool keep_open(struct modules *modules, struct module *module)
 	return false;
 }
 
-static bool may_be_same_file(const struct module *module, const struct task_record *map)
+static bool may_be_same_file(const struct module *module, const struct file_place *place)
 {
-	uint64_t known = module->place.id.generation, told = map->file.generation;
+	uint64_t known = module->place.id.generation, told = place->id.generation;
 
-	return !strcmp(module->place.path, map->name) && (!known || !told || known == told);
+	return !strcmp(module->place.path, place->path) && (!known || !told || known == told) &&
+	       (!module->place.is_execute_only || module->place.rights.user == place->rights.user);
 }
 
-static void note_place(struct module *module, const struct task_record *map)
+static struct module *add_file(struct modules *modules, const struct file_place *place)
 {
-	module->place.tid = map->tid;
-	module->place.start = map->start;
-	module->place.size = map->size;
-}
-
-static struct module *add_file(struct modules *modules, const struct task_record *map)
-{
-	struct module *module = modules_create(modules, PROF_MODULE_FILE, map->name);
+	struct module *module = modules_create(modules, PROF_MODULE_FILE, place->path);
 
 	if (!module)
 		return NULL;
-	module->place = (struct file_place){ map->file, .path = mem_copy_text(map->name) };
+	module->place = *place;
+	module->place.path = mem_copy_text(place->path);
 	if (!module->place.path) {
 		module_release(module);
 		return NULL;
 	}
-	note_place(module, map);
 	keep_open(modules, module);
 	if (ends_with(module->path, DELETED_SUFFIX) &&
 	    !file_really_has_name(module->fd, &module->place))
@@ -307,16 +304,38 @@ struct module *modules_of_map(struct modules *modules, const struct task_record 
 
 	if (!entry)
 		return NULL;
-	if (known && may_be_same_file(known, map)) {
+	struct file_place place = { map->file, (char *)map->name, map->tid, map->start,
+				    .size = map->size };
+	bool has_rights =
+		known && !known->place.is_execute_only && known->place.rights.user != UNKNOWN_USER;
+
+	if (!has_rights)
+		rights_take(map->tid, &place.rights);
+	if (known && may_be_same_file(known, &place)) {
 		bool was_readable = known->stamp.size;
 
-		note_place(known, map);
+		known->place.tid = map->tid;
+		known->place.start = map->start;
+		known->place.size = map->size;
+		if (!has_rights)
+			known->place.rights = place.rights;
 		if (keep_open(modules, known) ? was_readable || !known->parsed
 					      : known->open_error != ESTALE)
 			return module_hold(known);
 	}
-	entry->module = add_file(modules, map);
+	if (has_rights)
+		rights_take(map->tid, &place.rights);
+	entry->module = add_file(modules, &place);
 	return entry->module;
+}
+
+bool modules_may_toil(struct modules *modules)
+{
+	uint64_t now = sys_now(), spent = LESSER(now - modules->toiled_at, LONGEST_TOIL);
+
+	modules->toiled_at = now;
+	modules->rested_at = GREATER(modules->rested_at, now) + TOIL_SHARE * spent;
+	return modules->rested_at < now + LONGEST_REST;
 }
 
 void module_complain(struct modules *modules, const struct module *module, const char *cause)
@@ -332,7 +351,10 @@ void module_complain(struct modules *modules, const struct module *module, const
 							 : "");
 }
 
-/* A build id does not cover the symbols: a stripped copy has the same, and so has a renaming. */
+/*
+ * A build id does not cover the symbols: a stripped copy has the same, and so has a renaming. And
+ * anyone can forge id, size and date, but not the owner.
+ */
 static struct image *find_twin(const struct modules *modules, const struct image *image,
 			       const struct file_stamp *stamp)
 {
@@ -341,6 +363,7 @@ static struct image *find_twin(const struct modules *modules, const struct image
 			struct image *other = (*module)->image;
 
 			if (other && file_stamps_agree(&(*module)->stamp, stamp) &&
+			    (*module)->stamp.owner == stamp->owner &&
 			    !strcmp(other->elf.build_id, image->elf.build_id))
 				return other;
 		}
@@ -377,7 +400,10 @@ static void open_debug_file(struct modules *modules, struct module *module)
 	struct debug_search *search = &module->search;
 	const struct elf *elf = &module->image->elf;
 	char link[NAME_MAX + 1], path[PATH_MAX];
-	struct task_record file = { .tid = module->place.tid, .name = path };
+	struct file_place file = { .path = path,
+				   .tid = module->place.tid,
+				   .rights = module->place.rights,
+				   .is_debug_file = true };
 	struct error error;
 	const struct symfs_match *match =
 		modules->symfs && modules->symfs->files.count && !search->asked_symfs
@@ -388,18 +414,22 @@ static void open_debug_file(struct modules *modules, struct module *module)
 
 	*search = (struct debug_search){ brought, true, .next = search->next };
 	if (brought)
-		module->debug = add_file(modules, &(struct task_record){ .name = brought->path });
+		module->debug = add_file(modules, &(struct file_place){ .path = brought->path });
+	/* The file's owner chose the link, and is not to borrow the rights of root. */
+	if (!file.rights.user && module->stamp.owner)
+		file.rights =
+			(struct rights){ module->stamp.owner, UNKNOWN_USER, file.rights.confined };
 	search->link_crc = image_debug_link(module->image, link, sizeof(link));
 	while (!module->debug && search->next < DEBUG_PLACES)
-		if (locate_debug_file(search->next++, file.tid, module->path, elf->build_id, link,
-				      path, &file.file))
+		if (locate_debug_file(search->next++, module->path, elf->build_id, link, &file))
 			module->debug = add_file(modules, &file);
 	if (module->debug && module->debug->fd >= 0)
 		module->debug->image = parse_image(modules, module->debug, &error);
 }
 
 /* Whether the candidate belongs to the module: by build id, digest, or the CRC in the link. */
-static enum step check_debug_file(struct module *module, const struct image *debug)
+static enum step check_debug_file(struct modules *modules, struct module *module,
+				  const struct image *debug)
 {
 	struct debug_search *search = &module->search;
 	const char *build_id = module->image->elf.build_id;
@@ -420,7 +450,7 @@ static enum step check_debug_file(struct module *module, const struct image *deb
 		search->crc = (uint32_t)crc32(search->crc, bytes, (uInt)size);
 		search->summed += size;
 		if (search->summed % SUMMED_IN_A_SLICE == 0)
-			return STEP_AGAIN;
+			return modules_may_toil(modules) ? STEP_AGAIN : STEP_FAILED;
 	}
 	return search->crc == search->link_crc ? STEP_DONE : STEP_FAILED;
 }
@@ -436,9 +466,10 @@ static void attach_debug_file(struct modules *modules, struct module *module)
 		open_debug_file(modules, module);
 	if (!module->debug)
 		return;
-	module->debug->place.tid = module->place.tid;
+	if (!module->search.brought)
+		module->debug->place.tid = module->place.tid;
 	struct image *debug = reopen_image(modules, module->debug);
-	enum step step = check_debug_file(module, debug);
+	enum step step = check_debug_file(modules, module, debug);
 
 	if (step == STEP_FAILED)
 		drop_debug_file(modules, module);
@@ -456,6 +487,7 @@ static void parse_module(struct modules *modules, struct module *module)
 	else
 		fail(&error, "%s",
 		     module->open_error == ESTALE   ? "it has been written to since it was mapped"
+		     : module->open_error == EPERM  ? "its process may not read it"
 		     : module->open_error == ENOENT ? "it was gone before it could be opened"
 						    : strerror(module->open_error));
 	if (!module->image)

@@ -26,7 +26,6 @@ struct module {
 	struct row_ref row;
 
 	/* Files. */
-	struct file_place place; /* where it was last seen mapped */
 	struct file_stamp stamp; /* set by the first open that succeeds */
 	int fd, open_error;
 	bool parsed;	     /* it has been tried */
@@ -41,6 +40,7 @@ struct module {
 		uint32_t crc;	   /* of the start of `debug`.. */
 		uint64_t summed;   /* ..up to here */
 	} search;
+	struct file_place place; /* where it was last seen mapped */
 
 	/* Kernel code. */
 	uint64_t start;
@@ -62,6 +62,7 @@ struct modules {
 	struct source_cache *cache;
 	size_t open_count, most_open;
 	uint64_t serial, clock;
+	uint64_t toiled_at, rested_at; /* see modules_may_toil() */
 	unsigned complaints;
 };
 
@@ -81,6 +82,11 @@ void modules_sweep(struct modules *modules);
  * --symfs stands in for the file.
  */
 struct image *module_read(struct modules *modules, struct module *module);
+/*
+ * Accounts for a slice of reading a file that is as long as its owner likes. False once such
+ * work has had three seconds in a row; from then on it gets a quarter of the time.
+ */
+bool modules_may_toil(struct modules *modules);
 /* One of a few notes on files that give no names. */
 void module_complain(struct modules *modules, const struct module *module, const char *cause);
 
