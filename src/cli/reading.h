@@ -10,7 +10,10 @@
 
 /* The first member of a command's settings. */
 struct reading {
-	/* Takes each record; false without memory. */
+	/*
+	 * Takes each record; false without memory. Assign it: in an initializer it makes clang put
+	 * a copy of this large struct into the binary.
+	 */
 	bool (*take)(struct reading *reading, const struct prof_info *info,
 		     const struct prof_record *record);
 	VEC(const char *) files;
