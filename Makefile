@@ -117,6 +117,7 @@ run:
 
 test:
 	@dist/deps.sh build --optional mix test stacks cross
+	@tests/support/readers.py
 	@$(FETCH_SOURCES)
 	@$(MAKE) --no-print-directory check
 
@@ -126,6 +127,7 @@ check: all unit
 
 test-sanitized:
 	@dist/deps.sh build sanitize --optional mix test stacks cross
+	@tests/support/readers.py
 	@$(MAKE) --no-print-directory all
 	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/sanitized PROF_STATIC=$(PROF) \
 		CC=clang CFLAGS='$(SANITIZE)' LDFLAGS= STATIC=
@@ -177,5 +179,7 @@ $(DIST)/:
 clean:
 	$(RM) -r $(PROF) $(LIBPROF) $(addprefix $(BUILD)/,prof.d parts.a parts lib unit tools zlib sanitized)
 	$(RM) $(RELEASES) $(addprefix $(DIST)/,prof.c $(TARBALL).tar.gz NOTICES SHA256SUMS)
+
+include tests/fuzz/fuzz.mk
 
 -include $(BUILD)/prof.d $(patsubst %.o,%.d,$(PARTS) $(READER) $(READER_BASE)) $(UNIT:=.d)

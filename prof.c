@@ -83,6 +83,7 @@
 #include "src/unwind/touch.c"
 #include "src/unwind/unwind.c"
 
+#include "src/write/destination.c"
 #include "src/write/output.c"
 #include "src/write/writer.c"
 
@@ -94,6 +95,8 @@
 #include "src/record/sleepers.c"
 #include "src/record/gaps.c"
 #include "src/record/intake.c"
+#include "src/record/files.c"
+#include "src/record/budget.c"
 #include "src/record/recorder.c"
 
 #include "src/read/demangle_parse.c"

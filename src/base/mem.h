@@ -11,4 +11,11 @@ void *mem_resize(void *block, size_t size);
 void mem_free(void *block);
 char *mem_copy_text(const char *text);
 
+/* From now on an allocation that would pass the limit is refused. At first there is none. */
+void mem_set_limit(size_t limit);
+size_t mem_limit(void);
+size_t mem_used(void);
+/* Whether the limit has refused one since the last call. */
+bool mem_take_refusal(void);
+
 #endif

@@ -36,6 +36,7 @@ struct capture_options {
 	bool slow_cpu;	     /* the default rate was lowered for it */
 	bool data_addresses; /* and the maps that are not executable */
 	size_t ring_size;
+	uint64_t max_memory;  /* of the whole recorder */
 	bool off_cpu;	      /* one of the events is that of waits.. */
 	uint32_t wait_event;  /* ..namely this */
 	uint32_t wait_stacks; /* a second on each CPU, at most */

@@ -149,6 +149,9 @@ size_t sizing_task_ring(const struct capture_options *options, size_t size)
 static size_t fit_to_memory(const struct capture_options *options, size_t size)
 {
 	uint64_t budget = sys_memory() / RAM_FOR_EACH_RING_BYTE;
+
+	if (options->max_memory)
+		budget = LESSER(budget, options->max_memory / (options->off_cpu ? 6 : 3));
 	size_t share = (size_t)LESSER(GREATER(budget, LEAST_RING_BUDGET), MOST_RING_BUDGET) /
 		       options->cpus.count;
 

@@ -58,15 +58,26 @@ void progress_release(struct progress *progress)
 	progress->unheld = 0;
 }
 
+/* Of all files. */
+static struct event_tally whole_tally(const struct recorder *recorder, uint32_t event)
+{
+	struct event_tally tally = recorder->journal.events[event];
+
+	event_tally_add(&tally, &recorder->files.past[event]);
+	return tally;
+}
+
 static int print_figures(const struct recorder *recorder, uint64_t elapsed, uint64_t bytes)
 {
 	uint64_t samples = 0, lost = 0, throttles = 0;
 	bool large = bytes >= 1000000;
 
 	for (uint32_t i = 0; i < recorder->options->capture.event_count; i++) {
-		samples += recorder->journal.events[i].samples;
-		lost += recorder->journal.events[i].lost + recorder->journal.events[i].dropped;
-		throttles += recorder->journal.events[i].throttles;
+		struct event_tally tally = whole_tally(recorder, i);
+
+		samples += tally.samples;
+		lost += tally.lost + tally.dropped;
+		throttles += tally.throttles;
 	}
 	int width = fprintf(stderr, "prof: %.1f s, %" PRIu64 " samples, %" PRIu64 " lost, ",
 			    (double)elapsed / SECOND, samples, lost);
@@ -114,7 +125,7 @@ static void print_hot_row(double share, const char *name, const char *module)
 /* Of the first event. A lost sample weighs as much as the average one. */
 static void print_hottest(struct recorder *recorder)
 {
-	const struct event_tally *tally = &recorder->journal.events[0];
+	const struct event_tally whole = whole_tally(recorder, 0), *tally = &whole;
 	double lost = (double)tally->lost / (double)GREATER(tally->lost + tally->samples, 1);
 	struct hot_function hot;
 
@@ -142,18 +153,21 @@ static void print_shell_word(const char *word)
 void progress_summary(struct progress *progress, struct recorder *recorder)
 {
 	const struct output *output = &recorder->output;
+	const char *series = output->to.is_series ? ".*" : "";
 
 	if (progress->quiet)
 		return;
 	print_figures(recorder, recorder->ended_at - recorder->started_at, output->written);
-	fputs(output->is_path ? " in " : " to ", stderr);
-	print_text(stderr, output->path);
+	fputs(output->to.is_path ? " in " : " to ", stderr);
+	print_text(stderr, output->to.path);
+	fputs(series, stderr);
 	fputc('\n', stderr);
 	print_hottest(recorder);
 	fputs("next: prof report", stderr);
-	if (output->armored && !output->is_regular)
+	if (output->armored && !output->to.is_regular)
 		fputs(" LOG, where LOG holds the lines above", stderr);
-	else if (strcmp(output->path, "prof.data") != 0)
-		print_shell_word(output->is_path ? output->path : "FILE");
+	else if (*series || strcmp(output->to.path, "prof.data") != 0)
+		print_shell_word(output->to.is_path ? output->to.path : "FILE");
+	fputs(*series ? ".[0-9]*" : "", stderr);
 	fputc('\n', stderr);
 }

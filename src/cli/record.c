@@ -10,10 +10,10 @@ static int record(struct session *session)
 	int status;
 
 	progress_init(progress, session->settings.quiet);
+	recorder->output.armored = session->settings.armor;
 	if (!session_open(session, &error))
 		return session_fail(session, &error);
-	recorder->output.armored = session->settings.armor;
-	progress->holding = session->settings.armor && !recorder->output.is_regular;
+	progress->holding = session->settings.armor && !recorder->output.to.is_regular;
 	if (!recorder_start(recorder, &error))
 		return session_fail(session, &error);
 	while (session_step(session))
@@ -42,6 +42,6 @@ const struct command record_command = {
 	.name = "record",
 	.synopsis = "(-a | -p PID|NAME,.. | -t TID,.. | -- COMMAND..) [options]",
 	.summary = "Sample the machine, running tasks or a command into one small file.",
-	.options = { target_options, file_options, sampling_options },
+	.options = { target_options, file_options, keeping_options, sampling_options },
 	.run = run_record,
 };

@@ -1,10 +1,13 @@
 #include "record_options.h"
 
 #include "../base/parse.h"
+#include "../record/budget.h"
+#include "../record/files.h"
 
 #include <limits.h>
 #include <unistd.h>
 
+#define MOST_KEPT 10000
 #define MOST_STACK_SIZE 65528
 #define MOST_RING_SIZE (1024 * MIB)
 
@@ -219,6 +222,56 @@ static bool add_symfs(void *settings, const char *value, struct error *error)
 	return symfs_add(&recorder_of(settings)->symfs, value, error);
 }
 
+static bool set_sync(void *settings, const char *value, struct error *error)
+{
+	(void)value, (void)error;
+	return recorder_of(settings)->sync = true;
+}
+
+static bool set_max_size(void *settings, const char *value, struct error *error)
+{
+	uint64_t *size = &recorder_of(settings)->max_size;
+
+	return (parse_size(value, size) && *size >= LEAST_FILE_LIMIT) ||
+	       bad_value(error, "--max-size", value, "a size of 32K or more, such as 10M");
+}
+
+static bool set_max_memory(void *settings, const char *value, struct error *error)
+{
+	uint64_t *size = &recorder_of(settings)->capture.max_memory;
+
+	return (parse_size(value, size) && *size >= LEAST_MAX_MEMORY) ||
+	       bad_value(error, "--max-memory", value, "a size of 3M or more, such as 16M");
+}
+
+/* 10m is a time and 10M a size. A bare number could be either. */
+static bool set_rotation(void *settings, const char *value, struct error *error)
+{
+	struct recorder_options *recorder = recorder_of(settings);
+	bool has_unit = value[strspn(value, "0123456789.")];
+
+	recorder->rotates = true;
+	if (!strcmp(value, "signal"))
+		return true;
+	if (has_unit && parse_duration(value, &recorder->rotate_time)
+		    ? recorder->rotate_time >= 100 * MILLISECOND
+		    : has_unit && parse_size(value, &recorder->rotate_size) &&
+			      recorder->rotate_size >= LEAST_FILE_LIMIT)
+		return true;
+	return bad_value(error, "--rotate", value,
+			 "a time from 100ms (30s, 10m), a size from 32K (10M), or signal");
+}
+
+static bool set_keep(void *settings, const char *value, struct error *error)
+{
+	uint64_t count;
+
+	if (!parse_in_range(value, 1, MOST_KEPT, &count))
+		return bad_value(error, "--keep", value, "a number of files from 1 to 10000");
+	recorder_of(settings)->keep = (uint32_t)count;
+	return true;
+}
+
 static bool set_armor(void *settings, const char *value, struct error *error)
 {
 	(void)value, (void)error;
@@ -254,6 +307,7 @@ const struct option_spec sampling_options[] = {
 	{ 0, "addr", NULL, "record data addresses, as of -e page-faults", set_data_addresses },
 	{ 0, "symfs", "PATH", "take names and unwind tables from this file or folder", add_symfs },
 	{ 'm', "mmap-pages", "PAGES|SIZE", "the size of each CPU's ring", set_ring_size },
+	{ 0, "max-memory", "SIZE", "all that prof may use, with its rings", set_max_memory },
 	{ 'r', "realtime", "PRIORITY", "run prof at this SCHED_FIFO priority", set_realtime },
 	{ 0 },
 };
@@ -288,6 +342,32 @@ static bool settle_events(struct record_settings *settings, struct error *error)
 	return advise(error, "record all CPUs, and choose with: prof report --cpu");
 }
 
+const struct option_spec keeping_options[] = {
+	{ 0, "sync", NULL, "flush each block to the disk, against power cuts", set_sync },
+	{ 0, "max-size", "SIZE", "stop before the file is larger", set_max_size },
+	{ 0, "rotate", "TIME|SIZE|signal", "go on in a new file then, and on SIGUSR2",
+	  set_rotation },
+	{ 0, "keep", "N", "delete all but the latest N of those files", set_keep },
+	{ 0 },
+};
+
+static bool check_rotation(const struct recorder_options *recorder, struct error *error)
+{
+	if (recorder->keep && !recorder->rotates) {
+		fail(error, "--keep counts the files of --rotate");
+		return advise(error, "add --rotate TIME or --rotate SIZE");
+	}
+	if (recorder->rotates && recorder->max_size) {
+		fail(error, "--max-size stops the recording, and --rotate goes on");
+		return advise(error, "to bound a series, use --rotate SIZE --keep N");
+	}
+	if (recorder->rotates && !strcmp(recorder->output_path, "-")) {
+		fail(error, "--rotate needs files");
+		return advise(error, "give -o FILE");
+	}
+	return true;
+}
+
 static bool check_settings(struct record_settings *settings, struct error *error)
 {
 	struct recorder_options *recorder = &settings->recorder;
@@ -315,6 +395,8 @@ static bool check_settings(struct record_settings *settings, struct error *error
 	}
 	if (!recorder->output_path)
 		recorder->output_path = settings->armor ? "-" : "prof.data";
+	if (!check_rotation(recorder, error))
+		return false;
 	if (!settings->armor && !strcmp(recorder->output_path, "-") && isatty(STDOUT_FILENO)) {
 		fail(error, "a recording is binary, and standard output is a terminal");
 		return advise(error, "redirect it, or use -o FILE; on a serial console, --armor");

@@ -12,7 +12,8 @@ struct record_settings {
 	struct recorder_options recorder;
 };
 
-extern const struct option_spec target_options[], sampling_options[], file_options[];
+extern const struct option_spec target_options[], sampling_options[], file_options[],
+	keeping_options[];
 
 /*
  * Parses the command line, checks it as a whole and finds the targets. Returns false, with the

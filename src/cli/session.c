@@ -7,7 +7,7 @@
 #define PATIENCE_WITH_CHILD (3 * SECOND)
 #define PATIENCE_WITH_OUTPUT 2 /* seconds, after a signal that comes while the file is finished */
 
-static volatile sig_atomic_t stop_signal, stop_came_from_terminal, last_progress;
+static volatile sig_atomic_t stop_signal, stop_came_from_terminal, last_progress, rotation_signal;
 static struct output *volatile finishing;
 
 static void watch_output(void)
@@ -40,7 +40,8 @@ static void on_alarm(int signal)
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
 	(void)context;
-	if (signal == SIGCHLD)
+	rotation_signal |= signal == SIGUSR2;
+	if (signal == SIGCHLD || signal == SIGUSR2)
 		return;
 	if (finishing)
 		watch_output();
@@ -51,7 +52,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 /* They stay blocked but while the recorder waits, so that none slips in just before the wait. */
 static void catch_signals(sigset_t *blocked_while_waiting)
 {
-	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
+	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGUSR2 };
 	struct sigaction action = { .sa_sigaction = on_signal,
 				    .sa_flags = SA_SIGINFO | SA_NOCLDSTOP | SA_RESTART };
 	sigset_t signals;
@@ -154,6 +155,8 @@ bool session_is_interrupted(void)
 
 bool session_step(struct session *session)
 {
+	session->recorder.files.rotation_asked |= rotation_signal;
+	rotation_signal = false;
 	return !stop_signal && recorder_step(&session->recorder, &session->blocked);
 }
 

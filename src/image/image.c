@@ -83,15 +83,26 @@ struct image *image_open(const struct source *source, struct error *error)
 	return image;
 }
 
+void image_evict(struct image *image)
+{
+	for (size_t i = 0; i < COUNT_OF(image->symbols); i++) {
+		elf_symbols_destroy(image->symbols[i]);
+		image->symbols[i] = NULL;
+		image->symbols_loaded[i] = false;
+	}
+	for (size_t i = 0; i < COUNT_OF(image->frames); i++) {
+		if (image->frames[i])
+			cfi_close(image->frames[i]);
+		image->frames[i] = NULL;
+		image->frames_opened[i] = false;
+	}
+}
+
 void image_release(struct image *image)
 {
 	if (!image || --image->references)
 		return;
-	for (size_t i = 0; i < COUNT_OF(image->symbols); i++)
-		elf_symbols_destroy(image->symbols[i]);
-	for (size_t i = 0; i < COUNT_OF(image->frames); i++)
-		if (image->frames[i])
-			cfi_close(image->frames[i]);
+	image_evict(image);
 	plt_free(&image->plt);
 	elf_close(&image->elf);
 	mem_free(image);

@@ -33,6 +33,8 @@ struct image {
 /* With one reference; NULL on failure. */
 struct image *image_open(const struct source *source, struct error *error);
 void image_release(struct image *image);
+/* Frees the large tables, which are opened again when they are next asked. */
+void image_evict(struct image *image);
 /* Gives the file name in .gnu_debuglink, or an empty one, and returns the CRC that goes with it. */
 uint32_t image_debug_link(const struct image *image, char *name, size_t room);
 

@@ -133,7 +133,7 @@ void modules_close(struct modules *modules)
 }
 
 /* The clock's upper half counts sweeps, and its lower half orders the uses between two of them. */
-void modules_sweep(struct modules *modules)
+void modules_sweep(struct modules *modules, bool at_once)
 {
 	uint64_t sweep = (modules->clock >> 32) + 1;
 	size_t unused = 0;
@@ -150,7 +150,7 @@ void modules_sweep(struct modules *modules)
 			if (module->debug)
 				close_file(modules, module->debug);
 		}
-		if (idle < SWEEPS_UNTIL_FREED && ++unused <= MOST_UNUSED)
+		if (!at_once && idle < SWEEPS_UNTIL_FREED && ++unused <= MOST_UNUSED)
 			continue;
 		drop_debug_file(modules, module);
 		module_destroy(modules, module);

@@ -73,8 +73,8 @@ void modules_close(struct modules *modules);
 struct module *modules_create(struct modules *modules, enum prof_module_kind kind,
 			      const char *path);
 struct module *modules_of_map(struct modules *modules, const struct task_record *map);
-/* Closes, and later frees, what nothing refers to. Call it about once a second. */
-void modules_sweep(struct modules *modules);
+/* Closes, and later or `at_once` frees, what nothing refers to. Call it about once a second. */
+void modules_sweep(struct modules *modules, bool at_once);
 
 /*
  * The image, ready to be read until the next call; NULL where the file can't be read. While the

@@ -28,7 +28,7 @@ static void on_loss(void *context, const struct loss *loss)
 		scan_distrust(&recorder->scan);
 }
 
-/* Makes up for the records that were left out while the thread did not match. */
+/* Makes up for records that went into an earlier file, or were left out by the narrowing. */
 static void list_late(struct recorder *recorder, struct thread *thread, bool with_name)
 {
 	struct process *process = thread->process;
@@ -82,10 +82,13 @@ static void list_narrowed(struct recorder *recorder, const struct task_record *r
 static void list_task(struct recorder *recorder, const struct task_record *record,
 		      struct thread *thread)
 {
-	if (!narrow_is_on(&recorder->options->narrow))
-		journal_task(&recorder->journal, record, thread);
-	else
+	if (narrow_is_on(&recorder->options->narrow)) {
 		list_narrowed(recorder, record, thread);
+		return;
+	}
+	journal_task(&recorder->journal, record, thread);
+	thread->listed |= record->kind == RECORD_FORK || record->kind == RECORD_COMM;
+	thread->process->listed |= record_starts_process(record) || record_is_exec(record);
 }
 
 void intake_task(struct recorder *recorder, struct task_record *record)
@@ -200,7 +203,7 @@ static bool is_left_out(struct recorder *recorder, struct thread *thread)
 	uint64_t time = recorder->order.time;
 	char cgroup[CGROUP_SIZE];
 
-	if (!narrow_is_on(narrow))
+	if (!narrow_is_on(narrow) && (!recorder->files.rotated_at || thread->tid <= 0))
 		return false;
 	/* No record tells of a move to another cgroup. A zombie seems to have moved to the root. */
 	if (narrow->cgroups.count && process->cgroup && !thread->exited_at &&

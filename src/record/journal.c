@@ -8,6 +8,14 @@
 #define FULL_BLOCK_TEXT (PROF_MAX_BLOCK_SIZE / 4)
 #define EPOCH_ROWS (1 << 21)
 
+void event_tally_add(struct event_tally *sum, const struct event_tally *part)
+{
+	sum->samples += part->samples;
+	sum->weight += part->weight;
+	sum->lost += part->lost;
+	sum->throttles += part->throttles;
+}
+
 void journal_init(struct journal *journal, struct output *output, struct kernel *kernel)
 {
 	*journal = (struct journal){ .in_pid_namespace = proc_in_pid_namespace(),
@@ -37,14 +45,21 @@ static size_t open_text(const struct journal *journal)
 	return journal->writer.strings.store.count - journal->sealed_text;
 }
 
+size_t journal_open_size(const struct journal *journal)
+{
+	return open_cells(journal) + open_text(journal);
+}
+
 bool journal_is_large(const struct journal *journal)
 {
-	return open_cells(journal) > LARGE_BLOCK_CELLS || open_text(journal) > FULL_BLOCK_TEXT / 4;
+	return open_cells(journal) > LESSER(LARGE_BLOCK_CELLS, mem_limit() / 128) ||
+	       open_text(journal) > FULL_BLOCK_TEXT / 4;
 }
 
 static bool is_full(const struct journal *journal)
 {
-	return open_cells(journal) > FULL_BLOCK_CELLS || open_text(journal) > FULL_BLOCK_TEXT;
+	return journal->starved || open_cells(journal) > FULL_BLOCK_CELLS ||
+	       open_text(journal) > FULL_BLOCK_TEXT;
 }
 
 static uint64_t pid_cell(int32_t pid)
@@ -357,6 +372,46 @@ static bool epoch_is_over(const struct journal *journal)
 	return rows > journal->epoch_rows;
 }
 
+/* After the writer has dropped its tables. */
+static void forget_rows(struct journal *journal)
+{
+	memset(journal->recent, 0, sizeof(journal->recent));
+	namer_new_epoch(&journal->namer);
+	journal->sealed_text = 0;
+}
+
+void journal_new_epoch(struct journal *journal)
+{
+	writer_new_epoch(&journal->writer);
+	forget_rows(journal);
+}
+
+void journal_new_file(struct journal *journal)
+{
+	writer_new_file(&journal->writer);
+	forget_rows(journal);
+	memset(journal->events, 0, sizeof(journal->events));
+	journal->lost_tasks = journal->namer.nameless_jit_weight = 0;
+}
+
+/* What a block held that could not be sent counts as dropped. */
+static void settle_tallies(struct journal *journal, bool sent)
+{
+	for (struct event_tally *tally = journal->events; tally < journal->events + PROF_MAX_EVENTS;
+	     tally++) {
+		if (!sent) {
+			tally->dropped += tally->samples - tally->sealed.samples + tally->lost -
+					  tally->sealed.lost;
+			tally->samples = tally->sealed.samples;
+			tally->weight = tally->sealed.weight;
+			tally->lost = tally->sealed.lost;
+		}
+		tally->sealed.samples = tally->samples;
+		tally->sealed.weight = tally->weight;
+		tally->sealed.lost = tally->lost;
+	}
+}
+
 void journal_seal(struct journal *journal)
 {
 	struct writer *writer = &journal->writer;
@@ -375,11 +430,12 @@ void journal_seal(struct journal *journal)
 			namer_count(&journal->namer, stack->frame, cells[SAMPLE_WEIGHT]);
 	}
 	add_dropped_rows(journal);
-	writer_seal(writer);
-	if (epoch_is_over(journal)) {
-		writer_new_epoch(writer);
-		memset(journal->recent, 0, sizeof(journal->recent));
-		namer_new_epoch(&journal->namer);
-	}
+	uint32_t tasks = writer->rows[TASKS].count;
+	bool sent = writer_seal(writer);
+
+	settle_tallies(journal, sent);
+	journal->dropped_tasks += sent ? 0 : tasks;
 	journal->sealed_text = writer->strings.store.count;
+	if (!sent || epoch_is_over(journal))
+		journal_new_epoch(journal);
 }

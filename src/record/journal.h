@@ -31,6 +31,7 @@ struct recent_stack {
 struct journal {
 	struct texts names;
 	bool in_pid_namespace;
+	bool starved;		 /* of memory: new rows are dropped */
 	VEC(uint32_t) anonymous; /* the open block's samples of pid 0 */
 	uint64_t tick;		 /* the unit of times in rows */
 	uint64_t time;		 /* of the latest row */
@@ -51,9 +52,14 @@ struct journal {
 	struct event_tally {
 		uint64_t samples, weight, lost, throttles;
 		uint64_t dropped; /* and not yet in a row */
-	} events[PROF_MAX_EVENTS];
+		struct {
+			uint64_t samples, weight, lost;
+		} sealed;
+	} events[PROF_MAX_EVENTS];		   /* of the present file */
 	struct recent_stack recent[RECENT_STACKS]; /* by tid */
 };
+
+void event_tally_add(struct event_tally *sum, const struct event_tally *part);
 
 void journal_init(struct journal *journal, struct output *output, struct kernel *kernel);
 void journal_free(struct journal *journal);
@@ -64,9 +70,14 @@ void journal_task(struct journal *journal, const struct task_record *record, str
 void journal_loss(struct journal *journal, const struct loss *loss);
 void journal_note(struct journal *journal, const struct error *note);
 
+/* About the bytes that the open block will have before it is compressed. */
+size_t journal_open_size(const struct journal *journal);
 /* Whether the open block should be sealed before its time. */
 bool journal_is_large(const struct journal *journal);
 /* Names what is left, however long that takes, and sends the open block. */
 void journal_seal(struct journal *journal);
+/* Right after a seal. */
+void journal_new_epoch(struct journal *journal);
+void journal_new_file(struct journal *journal);
 
 #endif

@@ -38,7 +38,8 @@ static uint32_t function_id(struct namer *namer, const char *path, const char *n
 {
 	char text[PROF_MAX_TEXT + 1];
 
-	if (namer->uncounted || namer->functions.index.count == MOST_FUNCTIONS)
+	if (namer->uncounted || namer->functions.index.count == MOST_FUNCTIONS ||
+	    namer->functions.store.count > mem_limit() / 32)
 		return 0;
 	path = base_name(path);
 	if (name)

@@ -2,7 +2,8 @@
 
 #include "../base/sys.h"
 #include "../capture/hotplug.h"
-#include "describe.h"
+#include "budget.h"
+#include "files.h"
 #include "gaps.h"
 #include "intake.h"
 #include "resources.h"
@@ -11,7 +12,10 @@
 #define ROUND_GAP (100 * MILLISECOND)
 /* While only some waits get a stack: many small rations are a fairer sample than a few large. */
 #define HURRIED_ROUND_GAP (7 * MILLISECOND)
+/* With the time to write it, and to sync it, a block is safe within a second. */
 #define BLOCK_GAP (900 * MILLISECOND)
+#define SYNCED_BLOCK_GAP (500 * MILLISECOND)
+#define SWEEP_GAP SECOND
 #define MOST_OPEN_MODULES 512
 #define RESERVED_DESCRIPTORS 32
 
@@ -20,6 +24,7 @@ static void take_note(void *context, const struct error *note)
 	struct recorder *recorder = context;
 
 	journal_note(&recorder->journal, note);
+	files_remember(recorder, note);
 	recorder->user_notes.take(recorder->user_notes.context, note);
 }
 
@@ -35,10 +40,14 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 	recorder->journal.namer.uncounted = options->live;
 	if (options->epoch_rows)
 		recorder->journal.epoch_rows = options->epoch_rows;
+	recorder->journal.writer.size_limit = options->max_size;
+	recorder->output.to.sync = options->sync;
+	recorder->output.to.is_series = options->rotates;
+	recorder->output.to.keep = options->keep;
 	if (!output_open(&recorder->output, options->output_path, error))
 		return false;
 	if (options->command &&
-	    !child_fork(&recorder->child, options->command, recorder->output.is_stdout, error))
+	    !child_fork(&recorder->child, options->command, recorder->output.to.is_stdout, error))
 		return false;
 	if (!take_priority(options->realtime_priority, error))
 		return false;
@@ -46,6 +55,7 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 
 	if (!capture_open(&recorder->capture, &options->capture, options->whole_machine,
 			  &recorder->notes, error) ||
+	    !budget_open(recorder, error) ||
 	    !order_open(&recorder->order, &recorder->capture, intake_sink(recorder), error) ||
 	    !modules_open(&recorder->modules,
 			  LESSER(recorder->descriptor_limit / 4, MOST_OPEN_MODULES),
@@ -155,8 +165,7 @@ bool recorder_start(struct recorder *recorder, struct error *error)
 		return false;
 	if (!output_start(&recorder->output, error))
 		return false;
-	write_head(&recorder->journal, &recorder->capture, options->options_text,
-		   options->target_text, start);
+	files_begin(recorder, start);
 	if (options->whole_machine && !proc_shows_all(&note))
 		take_note(recorder, &note);
 	scan_targets(recorder);
@@ -165,23 +174,23 @@ bool recorder_start(struct recorder *recorder, struct error *error)
 	return true;
 }
 
-static void seal_block(struct recorder *recorder, uint64_t now)
-{
-	journal_seal(&recorder->journal);
-	if (now - recorder->sealed_at < BLOCK_GAP)
-		return;
-	recorder->sealed_at = now;
-	tasks_sweep(&recorder->tasks, recorder->order.time);
-	modules_sweep(&recorder->modules);
-}
-
 void recorder_flush(struct recorder *recorder)
 {
 	uint64_t reached = order_round(&recorder->order);
 
 	if (recorder->options->live && recorder->options->capture.off_cpu)
 		waits_catch_up(&recorder->waits, reached);
-	seal_block(recorder, sys_now());
+	journal_seal(&recorder->journal);
+	recorder->sealed_at = sys_now();
+}
+
+static void sweep(struct recorder *recorder, uint64_t now)
+{
+	if (now - recorder->swept_at < SWEEP_GAP)
+		return;
+	recorder->swept_at = now;
+	tasks_sweep(&recorder->tasks, recorder->order.time);
+	modules_sweep(&recorder->modules, false);
 }
 
 static bool target_has_ended(struct recorder *recorder)
@@ -219,7 +228,9 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 	uint64_t now = sys_now(), deadline = options->duration
 						     ? recorder->attached_at + options->duration
 						     : UINT64_MAX;
+	uint64_t block_gap = options->sync ? SYNCED_BLOCK_GAP : BLOCK_GAP;
 	bool round_due = now - recorder->round_at >= ROUND_GAP;
+	bool block_due = now - recorder->sealed_at >= block_gap;
 
 	recorder->timed_out = now >= deadline;
 	if (recorder->timed_out || (options->command && child_has_ended(&recorder->child, 0)) ||
@@ -228,7 +239,7 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 	if (round_due)
 		recorder->round_at = now;
 	/* The scan and the attach compare /proc with the stream, which must stay close behind. */
-	if (filling || round_due || recorder->hurried || !recorder->timeout ||
+	if (filling || round_due || block_due || recorder->hurried || !recorder->timeout ||
 	    order_is_crowded(&recorder->order))
 		order_round(&recorder->order);
 	else
@@ -244,21 +255,29 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 
 	if (scan_step(&recorder->scan) || follow_up(recorder, round_due) || naming)
 		timeout = 0;
-	if ((now - recorder->sealed_at >= BLOCK_GAP || journal_is_large(&recorder->journal)) &&
-	    !naming && !output.full)
-		seal_block(recorder, now);
+	if ((block_due || journal_is_large(&recorder->journal)) && !naming && !output.full) {
+		journal_seal(&recorder->journal);
+		recorder->sealed_at = now;
+	}
+	sweep(recorder, now);
+	budget_step(recorder, output.full);
+	if (output.failed || recorder->journal.writer.out_of_memory || !files_step(recorder, now))
+		return false;
 
 	if (recorder->hurried)
 		timeout = LESSER(timeout, HURRIED_ROUND_GAP);
 	deadline = LESSER(deadline, recorder->round_at + ROUND_GAP);
+	if (!output.full)
+		deadline = LESSER(deadline, recorder->sealed_at + block_gap);
 	now = sys_now();
 	recorder->timeout = deadline > now ? LESSER(timeout, deadline - now) : 0;
-	return !output.failed && !recorder->journal.writer.out_of_memory;
+	return true;
 }
 
 void recorder_stop(struct recorder *recorder)
 {
 	capture_stop(&recorder->capture);
+	budget_release(recorder);
 	recorder->ended_at = sys_now();
 	order_finish(&recorder->order);
 	if (recorder->options->capture.off_cpu) {
@@ -278,25 +297,11 @@ void recorder_stop(struct recorder *recorder)
 
 bool recorder_finish(struct recorder *recorder, struct error *error)
 {
-	struct event_totals totals[PROF_MAX_EVENTS] = { { 0 } };
 	uint64_t end = recorder->ended_at + recorder->capture.clock_offset;
 
-	capture_totals(&recorder->capture, totals);
-	if (recorder->options->capture.off_cpu)
-		totals[recorder->waits.event].count =
-			recorder->journal.events[recorder->waits.event].weight;
-	journal_seal(&recorder->journal);
-	note_gaps(recorder, totals);
-	note_no_match(recorder, true);
-	journal_seal(&recorder->journal);
-	write_tail(&recorder->journal, &recorder->capture, totals,
-		   GREATER(end, recorder->order.time));
-	if (!output_close(&recorder->output, error))
-		return false;
-	if (!recorder->journal.writer.out_of_memory)
-		return true;
-	fail(error, "out of memory: the recording ends early");
-	return advise(error, "what was written can be read; --stacks none needs less memory");
+	files_end(recorder, GREATER(end, recorder->order.time), true);
+	return output_close(&recorder->output, error) &&
+	       (!recorder->journal.writer.out_of_memory || budget_fail(recorder, error));
 }
 
 void recorder_close(struct recorder *recorder)
@@ -306,6 +311,8 @@ void recorder_close(struct recorder *recorder)
 	child_abandon(&recorder->child);
 	if (!recorder->output.closing)
 		output_close(&recorder->output, &ignored);
+	budget_release(recorder);
+	vec_free(&recorder->files.standing_notes);
 	unwinder_free(&recorder->unwinder);
 	scan_free(&recorder->scan);
 	table_free(&recorder->renamings);

@@ -24,6 +24,9 @@ struct recorder_options {
 	char **command;	      /* or NULL */
 	const char *output_path;
 	uint64_t duration; /* or 0 */
+	bool sync, rotates;
+	uint64_t max_size, rotate_time, rotate_size; /* or 0 */
+	uint32_t keep;				     /* files of a series; or 0 */
 	unsigned realtime_priority;
 	size_t epoch_rows; /* after so many the tables start afresh; 0 for the default */
 	const char *options_text, *target_text; /* for the head */
@@ -32,6 +35,23 @@ struct recorder_options {
 	struct attach attach; /* may be empty */
 	struct symfs symfs;
 	struct capture_options capture;
+};
+
+/* See files.h. */
+struct files {
+	bool rotation_asked, ending;
+	uint64_t rotated_at; /* or 0 */
+	VEC(struct error) standing_notes;
+	struct event_totals counted[PROF_MAX_EVENTS]; /* by the kernel, before the present file */
+	struct event_tally past[PROF_MAX_EVENTS];     /* of the earlier files */
+};
+
+/* See budget.h. */
+struct budget {
+	void *reserve;
+	size_t floor; /* what the last eviction left */
+	uint64_t evicted_at;
+	bool was_reached;
 };
 
 struct recorder {
@@ -43,10 +63,11 @@ struct recorder {
 	bool matched, told_of_no_match; /* by the narrowing */
 
 	/* By CLOCK_MONOTONIC. */
-	uint64_t started_at, attached_at, ended_at, round_at, sealed_at;
+	uint64_t started_at, attached_at, ended_at, round_at, sealed_at, swept_at;
 	uint64_t timeout; /* of the next wait */
 	bool timed_out;
 	size_t descriptor_limit;
+	struct budget budget;
 
 	/* The large ones last, where they lengthen no offset. */
 	struct order order;
@@ -54,7 +75,6 @@ struct recorder {
 	struct table renamings;
 	struct scan scan;
 	struct child child;
-	struct output output;
 	struct modules modules;
 	struct jits jits;
 	struct data_space data;
@@ -62,6 +82,8 @@ struct recorder {
 	struct kernel kernel;
 	struct capture capture;
 	struct journal journal;
+	struct output output;
+	struct files files;
 	struct waits waits;
 	struct trace trace;
 	struct sleeper sleeper;

@@ -46,7 +46,7 @@ struct thread {
 	uint64_t exited_at; /* or 0 */
 	struct row_ref row;
 	uint32_t process_row;  /* the one that `row` refers to */
-	bool listed;	       /* a narrowed recording has told of it */
+	bool listed;	       /* the present file has told of it */
 	struct waiter *waiter; /* a later stage's */
 	char comm[COMM_SIZE];
 };

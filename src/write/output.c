@@ -4,9 +4,7 @@
 #include "../format/armor.h"
 
 #include <limits.h>
-#include <sys/file.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -16,50 +14,14 @@
 #define DEFLATE_MEMORY_LEVEL 7
 #define AS_GZIP 16
 
-static bool fail_output(const struct output *output, int code, struct error *error)
-{
-	fail(error, "can't write %s: %s", output->path, strerror(code));
-	if (code == EPIPE)
-		return advise(error, "the program that read it has ended");
-	if (code == ENOSPC || code == EDQUOT || code == EFBIG)
-		return advise(
-			error,
-			"make room, or choose another place with -o; what was written can be read");
-	return advise(error, "choose another place with -o FILE, or send it to a pipe with -o -");
-}
-
 bool output_open(struct output *output, const char *path, struct error *error)
 {
-	struct stat own, standard;
-
-	*output = (struct output){ .path = path,
-				   .is_path = strcmp(path, "-") != 0,
-				   .end = &output->first };
-	if (!*path) {
-		output->is_stdout = true; /* what is made of the blocks goes there */
-		output->fd = -1;
-		return true;
-	}
-	if (!output->is_path) {
-		output->path = "standard output";
-		output->is_stdout = true;
-		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-		return output->fd >= 0 || fail_output(output, errno, error);
-	}
-	output->fd = sys_open(path, O_WRONLY | O_CREAT | O_EXCL);
-	output->created = output->fd >= 0;
-	if (output->fd == -EEXIST)
-		output->fd = sys_open(path, O_WRONLY);
-	if (output->fd < 0 || fstat(output->fd, &own) < 0)
-		return fail_output(output, output->fd < 0 ? -output->fd : errno, error);
-	output->is_regular = S_ISREG(own.st_mode);
-	output->is_stdout = !S_ISCHR(own.st_mode) && fstat(STDOUT_FILENO, &standard) == 0 &&
-			    own.st_dev == standard.st_dev && own.st_ino == standard.st_ino;
-	if (output->is_regular && flock(output->fd, LOCK_EX | LOCK_NB) < 0 &&
-	    errno == EWOULDBLOCK) {
-		fail(error, "can't write %s: another prof is writing it", path);
-		return advise(error, "choose another file with -o");
-	}
+	output->end = &output->first;
+	if (*path)
+		return destination_open(&output->to, path, error);
+	output->to.path = path;
+	output->to.is_stdout = true; /* what is made of the blocks goes there */
+	output->to.fd = -1;
 	return true;
 }
 
@@ -74,14 +36,14 @@ void block_free(struct block *block)
 
 static int write_counted(struct output *output, const void *data, size_t size)
 {
-	output->writes = (output->writes + 1) & SHRT_MAX;
-	return sys_write(output->fd, data, size);
+	__atomic_store_n(&output->writes, (output->writes + 1) & SHRT_MAX, __ATOMIC_RELAXED);
+	return sys_write(output->to.fd, data, size);
 }
 
 /* A pipe takes it in pieces, so that a slow reader can be told from a stalled one. */
 static int write_binary(struct output *output, const uint8_t *data, size_t size)
 {
-	size_t piece = lseek(output->fd, 0, SEEK_CUR) < 0 ? PIPE_BUF : size;
+	size_t piece = lseek(output->to.fd, 0, SEEK_CUR) < 0 ? PIPE_BUF : size;
 	int result = 0;
 
 	for (size_t at = 0; at < size && !result; at += piece)
@@ -153,6 +115,19 @@ struct block *output_take(struct output *output)
 	return block;
 }
 
+/* Returns 0 or an errno. */
+static int write_block(struct output *output, const struct block *block, uint64_t *written)
+{
+	int failure = block->opens_file ? destination_advance(&output->to) : 0;
+
+	/* Nothing can be read without the head, so a console gets it twice. */
+	if (output->armored && !output->written && !failure)
+		failure = write_member(output, block, written);
+	if (!failure)
+		failure = write_member(output, block, written);
+	return failure ? failure : destination_sync(&output->to);
+}
+
 static void *write_blocks(void *context)
 {
 	struct output *output = context;
@@ -160,7 +135,7 @@ static void *write_blocks(void *context)
 	pthread_mutex_lock(&output->lock);
 	while (output->first || !output->closing) {
 		struct block *block = output->first;
-		uint64_t written = output->written;
+		uint64_t written = 0;
 		int failure = output->failure;
 
 		if (!block) {
@@ -168,13 +143,12 @@ static void *write_blocks(void *context)
 			continue;
 		}
 		pthread_mutex_unlock(&output->lock);
-		/* Nothing can be read without the head, so a console gets it twice. */
-		if (output->armored && !written && !failure)
-			failure = write_member(output, block, &written);
 		if (!failure)
-			failure = write_member(output, block, &written);
+			failure = write_block(output, block, &written);
 		pthread_mutex_lock(&output->lock);
-		output->written = written;
+		output->written += written;
+		output->file_size = (block->opens_file ? 0 : output->file_size) + written;
+		output->unopened -= block->opens_file;
 		output->failure = failure;
 		block_free(output_take(output));
 	}
@@ -209,7 +183,7 @@ static bool keep_terminal_output(int fd, bool keep)
 void output_restore_terminal(const struct output *output)
 {
 	if (output->keeps_terminal)
-		keep_terminal_output(output->fd, false);
+		keep_terminal_output(output->to.fd, false);
 }
 
 /* A slow serial port wakes its writer only when its queue is nearly empty. */
@@ -217,10 +191,11 @@ int output_progress(const struct output *output)
 {
 	int unsent = 0, saved = errno;
 
-	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): a bare system call */
-	ioctl(output->fd, TIOCOUTQ, &unsent);
+	if (!output->to.is_series)
+		/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): a bare system call */
+		ioctl(output->to.fd, TIOCOUTQ, &unsent);
 	errno = saved;
-	return output->writes << 16 ^ unsent;
+	return __atomic_load_n(&output->writes, __ATOMIC_RELAXED) << 16 ^ unsent;
 }
 
 bool output_start(struct output *output, struct error *error)
@@ -229,7 +204,7 @@ bool output_start(struct output *output, struct error *error)
 
 	pthread_mutex_init(&output->lock, NULL);
 	pthread_cond_init(&output->changed, NULL);
-	if (!*output->path)
+	if (!*output->to.path)
 		return true;
 	output->deflater = (z_stream){ .zalloc = deflate_alloc, .zfree = deflate_free };
 	if (deflateInit2(&output->deflater, DEFLATE_LEVEL, Z_DEFLATED,
@@ -238,7 +213,7 @@ bool output_start(struct output *output, struct error *error)
 		return fail_memory(error);
 	/* Lines are numbered from anywhere, so that two recordings in one log are told apart. */
 	output->line_serial = (uint32_t)((sys_now() ^ sys_wall_time() << 7) * 0x9e3779b1U >> 16);
-	output->keeps_terminal = output->armored && keep_terminal_output(output->fd, true);
+	output->keeps_terminal = output->armored && keep_terminal_output(output->to.fd, true);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	int code = pthread_create(&output->thread, NULL, write_blocks, output);
@@ -249,9 +224,7 @@ bool output_start(struct output *output, struct error *error)
 		return advise(error, "check the limits on processes and memory (ulimit -a)");
 	}
 	output->started = true;
-	if (output->is_regular && ftruncate(output->fd, 0) < 0)
-		return fail_output(output, errno, error);
-	return true;
+	return destination_start(&output->to, error);
 }
 
 void output_put(struct output *output, struct block *block)
@@ -260,6 +233,7 @@ void output_put(struct output *output, struct block *block)
 	*output->end = block;
 	output->end = &block->next;
 	output->queued += block->bytes.count;
+	output->unopened += block->opens_file;
 	pthread_cond_signal(&output->changed);
 	pthread_mutex_unlock(&output->lock);
 }
@@ -267,11 +241,22 @@ void output_put(struct output *output, struct block *block)
 struct output_state output_state(struct output *output)
 {
 	pthread_mutex_lock(&output->lock);
-	struct output_state state = { output->written, output->queued > MOST_QUEUED,
+	struct output_state state = { output->written, output->unopened ? 0 : output->file_size,
+				      output->queued,
+				      output->queued > LESSER(MOST_QUEUED, mem_limit() / 8),
 				      output->failure != 0 };
 
 	pthread_mutex_unlock(&output->lock);
 	return state;
+}
+
+/* A block is no larger compressed than it is now, and armor less than doubles it. */
+uint64_t output_room(struct output *output, uint64_t limit)
+{
+	struct output_state state = output_state(output);
+	uint64_t room = (limit - LESSER(limit, state.file_size)) >> output->armored;
+
+	return room - LESSER(room, state.queued);
 }
 
 bool output_close(struct output *output, struct error *error)
@@ -282,14 +267,12 @@ bool output_close(struct output *output, struct error *error)
 		pthread_cond_signal(&output->changed);
 		pthread_mutex_unlock(&output->lock);
 		pthread_join(output->thread, NULL);
-	} else if (output->created) {
-		unlink(output->path);
 	}
 	output_restore_terminal(output);
 	deflateEnd(&output->deflater);
-	/* A network file system may tell only now that it is full. */
-	if (output->fd >= 0 && close(output->fd) < 0 && errno != EINTR && !output->failure)
-		output->failure = errno;
-	output->fd = -1;
-	return !output->failure || fail_output(output, output->failure, error);
+	int code = destination_close(&output->to);
+
+	if (output->failure)
+		code = output->failure;
+	return !code || destination_fail(&output->to, code, error);
 }

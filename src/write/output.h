@@ -6,8 +6,7 @@
 #ifndef PROF_OUTPUT_H
 #define PROF_OUTPUT_H
 
-#include "../base/error.h"
-#include "../base/vec.h"
+#include "destination.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -19,17 +18,16 @@
 struct block {
 	struct bytes bytes;
 	VEC(uint32_t) seams; /* where the bytes change in nature, and deserve a code of their own */
+	bool opens_file;     /* the series' next */
 	struct block *next;
 };
 
 struct output {
-	const char *path;
-	int fd;
-	bool is_path, is_regular, is_stdout, created, started;
+	bool started;
 	bool armored;	     /* written as lines of text; set it before the start */
 	bool keeps_terminal; /* we told it not to drop its output on Ctrl-C */
 	uint32_t line_serial;
-	volatile sig_atomic_t writes; /* counts them, and wraps */
+	int writes; /* counts them, and wraps */
 	z_stream deflater;
 	pthread_t thread;
 	pthread_mutex_t lock;
@@ -38,14 +36,16 @@ struct output {
 	/* Under the lock. */
 	struct block *first, **end;
 	size_t queued;
-	uint64_t written;
-	int failure; /* an errno */
+	uint64_t written, file_size; /* in all, and to the file in hand */
+	unsigned unopened;	     /* files that queued blocks open */
+	int failure;		     /* an errno */
 	bool closing;
+
+	struct destination to; /* the thread's while it runs, but for its flags */
 };
 
-/* Makes sure that `path` can be written, and leaves what it holds. "-" is standard output. */
+/* `output` is zeroed but for its options. See destination_open(). */
 bool output_open(struct output *output, const char *path, struct error *error);
-/* From here on the old contents are gone. */
 bool output_start(struct output *output, struct error *error);
 /* Writes all that is queued. If the output was never started, it is left as it was found. */
 bool output_close(struct output *output, struct error *error);
@@ -62,9 +62,13 @@ void output_restore_terminal(const struct output *output);
 
 struct output_state {
 	uint64_t written;
+	uint64_t file_size; /* of the latest file, without what is queued */
+	size_t queued;
 	bool full, failed;
 };
 
 struct output_state output_state(struct output *output);
+/* The size of a block that is sure to leave the latest file within `limit`. */
+uint64_t output_room(struct output *output, uint64_t limit);
 
 #endif

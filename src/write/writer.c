@@ -6,6 +6,7 @@
 
 /* Below this, a Huffman code of its own costs a column more than it saves. */
 #define LEAST_SEAM_GAP 200
+#define TAIL_ROOM (2 * KIB)
 
 struct module_key {
 	uint64_t serial;
@@ -55,6 +56,15 @@ void writer_new_epoch(struct writer *writer)
 {
 	writer_free(writer);
 	writer->frame.epoch++;
+	writer->generation++;
+}
+
+void writer_new_file(struct writer *writer)
+{
+	writer_new_epoch(writer);
+	writer->frame = (struct block_frame){ .recording_id = writer->frame.recording_id +
+							      (make_recording_id() | 1) };
+	writer->opens_file = true;
 }
 
 static uint32_t lack_memory(struct writer *writer)
@@ -261,33 +271,36 @@ static struct block *begin_block(void)
 	return NULL;
 }
 
-/* A block that is lost still takes its number, so that a reader sees the gap. */
-static void send_block(struct writer *writer, const char *kind, struct block *block)
+static bool send_block(struct writer *writer, const char *kind, struct block *block)
 {
 	char line[PROF_FRAME_SIZE + 1];
 
 	if (!block || block->bytes.failed) {
 		block_free(block);
-		lack_memory(writer);
-	} else {
-		copy_text(writer->frame.kind, sizeof(writer->frame.kind), kind);
-		writer->frame.size = (uint32_t)(block->bytes.count - PROF_FRAME_SIZE);
-		block_frame_print(&writer->frame, block->bytes.at + PROF_FRAME_SIZE, line);
-		memcpy(block->bytes.at, line, PROF_FRAME_SIZE);
-		output_put(writer->output, block);
+		return lack_memory(writer);
 	}
+	copy_text(writer->frame.kind, sizeof(writer->frame.kind), kind);
+	writer->frame.size = (uint32_t)(block->bytes.count - PROF_FRAME_SIZE);
+	block_frame_print(&writer->frame, block->bytes.at + PROF_FRAME_SIZE, line);
+	memcpy(block->bytes.at, line, PROF_FRAME_SIZE);
+	block->opens_file = writer->opens_file;
+	writer->opens_file = false;
 	writer->frame.sequence++;
+	output_put(writer->output, block);
+	return true;
 }
 
-void writer_seal(struct writer *writer)
+bool writer_seal(struct writer *writer)
 {
 	size_t total = 0;
 
 	for (size_t table = 0; table < SCHEMA_TABLES; table++)
 		total += writer->rows[table].count;
 	if (!total)
-		return;
-	struct block *block = predict_samples(writer) ? begin_block() : NULL;
+		return true;
+	/* Without its head a block is of no use, and would go into the file before. */
+	struct block *block =
+		writer->frame.sequence && predict_samples(writer) ? begin_block() : NULL;
 
 	for (enum schema_table table = 0; table < SCHEMA_TABLES; table++) {
 		struct open_rows *rows = &writer->rows[table];
@@ -298,12 +311,19 @@ void writer_seal(struct writer *writer)
 		rows->count = 0;
 		rows->cells.count = 0;
 	}
-	send_block(writer, "data", block);
+	if (block && writer->size_limit &&
+	    block->bytes.count + TAIL_ROOM > output_room(writer->output, writer->size_limit)) {
+		block_free(block);
+		return false;
+	}
+	return send_block(writer, "data", block);
 }
 
 void writer_put_text(struct writer *writer, const char *kind, const struct bytes *text)
 {
-	struct block *block = text->failed ? NULL : begin_block();
+	struct block *block = text->failed || (!writer->frame.sequence && !strcmp(kind, "tail"))
+				      ? NULL
+				      : begin_block();
 
 	if (block)
 		bytes_add(&block->bytes, text->at, text->count);

@@ -29,6 +29,9 @@ struct stack_key {
 struct writer {
 	struct output *output;
 	struct block_frame frame; /* of the next block */
+	uint32_t generation;	  /* counts the epochs of all files */
+	bool opens_file;
+	uint64_t size_limit; /* of the file; or 0 */
 	struct event_coding {
 		uint64_t period;
 		uint64_t step; /* in ticks */
@@ -55,9 +58,12 @@ void head_add(struct bytes *text, const char *key, const char *value);
 uint32_t writer_add(struct writer *writer, enum schema_table table, const uint64_t *cells);
 /* The cells of a row that is in the open block. */
 uint64_t *writer_row(struct writer *writer, enum schema_table table, uint32_t id);
-void writer_seal(struct writer *writer);
+/* False if the block was given up, for want of memory or of room: a new epoch must follow. */
+bool writer_seal(struct writer *writer);
 /* Forgets all ids. The open block must be empty. */
 void writer_new_epoch(struct writer *writer);
+/* The same, and the next block is the head of another recording, in the next file. */
+void writer_new_file(struct writer *writer);
 
 /* These intern. NULL is string 0. Modules that look alike are told apart by `serial`. */
 uint32_t writer_string(struct writer *writer, const char *text);
@@ -71,7 +77,7 @@ void writer_name_frame(struct writer *writer, uint32_t frame, const char *name, 
 /* Tells when a `row_ref` is stale. */
 static inline uint32_t writer_epoch(const struct writer *writer)
 {
-	return writer->frame.epoch + 1;
+	return writer->generation + 1;
 }
 
 #endif

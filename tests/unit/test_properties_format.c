@@ -220,7 +220,7 @@ static bool read_back(const char *path, struct bytes *heard)
 
 static bool write_file(struct trial *trial, const char *path, bool armored)
 {
-	static struct output output;
+	struct output output = { 0 };
 	struct bytes tail = { 0 };
 	struct error error;
 

@@ -1,0 +1,105 @@
+"""What becomes of whatever lies at the output's path."""
+
+import os
+import stat
+
+from support.harness import NOBODY, Case, Recording, need_recording, need_root, unprivileged
+
+
+class Destination(Case):
+    def setUp(self):
+        need_recording()
+        self.path, self.old = self.scratch / "prof.data", self.scratch / "prof.data.old"
+
+    def write(self, *arguments, **options):
+        return self.prof(*arguments, "--", "true", **options)
+
+    def assert_private_recording(self, path):
+        self.assertTrue(Recording(self, path).info["complete"])
+        self.assertEqual(oct(path.lstat().st_mode), oct(stat.S_IFREG | 0o600))
+        self.assertEqual(path.stat().st_uid, os.geteuid())
+
+    def test_a_new_file_is_private_whatever_the_umask(self):
+        self.write(umask=0)
+        self.assert_private_recording(self.path)
+        self.assertFalse(self.old.exists())
+
+    def test_an_earlier_recording_is_kept_and_lends_no_mode(self):
+        for _ in range(2):
+            self.write()
+            self.path.chmod(0o666)
+            earlier = self.path.read_bytes()
+            self.write()
+            self.assertEqual(self.old.read_bytes(), earlier)
+            self.assert_private_recording(self.path)
+
+    def test_a_failed_start_leaves_both_earlier_files(self):
+        self.path.write_text("newer")
+        self.old.write_text("older")
+        self.prof("--", "./missing", status=127)
+        self.prof("-e", "nothing", "--", "true", status=2)
+        self.prof("-C", 4000, "--", "true", status=1)
+        self.assertEqual((self.path.read_text(), self.old.read_text()), ("newer", "older"))
+
+    def test_an_empty_file_does_not_push_out_an_older_one(self):
+        self.path.touch(0o644)
+        self.old.write_text("older")
+        self.write()
+        self.assert_private_recording(self.path)
+        self.assertEqual(self.old.read_text(), "older")
+
+    def test_a_file_that_can_not_be_set_aside_is_not_overwritten(self):
+        self.path.write_text("earlier")
+        (self.old / "inner").mkdir(parents=True)
+        self.assertIn("can't keep prof.data as prof.data.old", self.write(status=1).stderr)
+        self.assertEqual(self.path.read_text(), "earlier")
+
+    def test_devices_and_pipes_are_written_in_place(self):
+        os.mkfifo(self.path)
+        reader = self.start("cat", self.path, encoding=None)
+        self.write()
+        piped = self.finish(reader).stdout
+        self.assertTrue(self.path.is_fifo())
+        for data in (piped, self.write("-o", "/dev/stdout", encoding=None).stdout):
+            self.assertEqual(self.prof("info", "-", feed=data, encoding=None).stderr, b"")
+        self.write("-o", "/dev/null")
+        self.assertTrue(stat.S_ISCHR(os.stat("/dev/null").st_mode))
+        self.assertEqual(list(self.scratch.iterdir()), [self.path])
+
+    def test_the_users_own_link_is_followed(self):
+        (self.scratch / "disk").mkdir()
+        self.path.symlink_to("disk/real")
+        self.write()
+        earlier = self.path.read_bytes()
+        self.write()
+        self.assertTrue(self.path.is_symlink())
+        self.assert_private_recording(self.scratch / "disk" / "real")
+        self.assertEqual((self.scratch / "disk" / "real.old").read_bytes(), earlier)
+
+    def test_a_loop_of_links_is_an_error(self):
+        self.path.symlink_to("prof.data")
+        self.assertIn("can't write prof.data", self.write(status=1).stderr)
+
+    def test_what_another_user_has_planted_is_refused(self):
+        need_root()
+        (self.scratch / "precious").write_text("precious")
+        (self.scratch / "ours").symlink_to("prof.data")
+        for plant in (["ln", "-s", "precious"], ["ln", "-s", "absent"], ["mkfifo"]):
+            self.execute(*plant, "prof.data", **unprivileged())
+            for name in ("prof.data", "ours"):
+                self.assertIn("in a shared folder", self.write("-o", name, status=1).stderr)
+            self.path.unlink()
+        self.assertEqual((self.scratch / "precious").read_text(), "precious")
+        self.assertEqual({path.name for path in self.scratch.iterdir()}, {"precious", "ours"})
+
+    def test_another_users_file_or_a_hard_link_never_gets_the_recording(self):
+        need_root()
+        other = self.scratch / "other"
+        for owner in (NOBODY, 0):
+            other.touch()
+            os.chown(other, owner, -1)
+            self.path.unlink(missing_ok=True)
+            os.link(other, self.path)
+            self.write()
+            self.assert_private_recording(self.path)
+            self.assertEqual(other.read_bytes(), b"")

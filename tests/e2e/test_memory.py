@@ -1,0 +1,61 @@
+"""--max-memory, and memory that runs out all the same."""
+
+import re
+from pathlib import Path
+
+from support.harness import Case, build, funcs, limited, need, sanitized, timeout, wait_until
+
+MIB = 1 << 20
+MAZE_OPTIONS = ("-e", "cpu-clock:u", "-F", 4000, "--stack-size", 4096)
+
+
+def peak_memory(pid):
+    """Peak RSS, and the pages of the rings that it does not count."""
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
+    smaps = Path(f"/proc/{pid}/smaps").read_text()
+    rings = re.findall(r"\[perf_event\]\nSize: +(\d+) kB.*?\nRss: +(\d+) kB", smaps, re.S)
+    return (int(peak) + sum(int(size) - int(resident) for size, resident in rings)) * 1024
+
+
+@timeout(180)
+class Memory(Case):
+    def follow_maze(self, *options, file_size):
+        """Records until the file has that size; returns the peak memory and the recording."""
+        maze = self.start(build("maze.c"), 600_000)
+        recorder = self.start_recording(*MAZE_OPTIONS, *options, "-p", maze.pid)
+        wait_until(lambda: recorder.path.stat().st_size > file_size, "samples", seconds=120)
+        return peak_memory(recorder.pid), self.stop_recording(recorder)
+
+    def test_the_bound_holds_and_names_outlive_the_epochs(self):
+        need(not sanitized(), "the sanitizer's own memory is not bounded")
+        unbounded, _ = self.follow_maze(file_size=100_000)
+        bounded, recording = self.follow_maze("--max-memory", "5M", file_size=100_000)
+        self.assertGreater(unbounded, 5 * MIB)
+        self.assertLessEqual(bounded, 5 * MIB)
+        self.assertGreater(recording.contents.epoch, 1)
+        whole = [each for each in recording.samples if "main" in funcs(each)]
+        self.assertGreater(len(whole), 0.8 * len(recording.samples))
+        self.assertLessEqual({"left", "right"}, {*funcs(whole[-1]), *funcs(whole[-2])})
+
+    def test_samples_are_all_counted_across_evictions(self):
+        options = [*MAZE_OPTIONS, "--max-memory", "3M"]
+        recording = self.record(*options, "--", build("maze.c"), 1000)
+        (event,) = recording.contents.tail["event"]
+        self.assertGreater(recording.contents.epoch, 1)
+        counts = (len(recording.samples), recording.contents.lost())
+        self.assertEqual(counts, (event["samples"], event["lost"]))
+        self.assertAlmostEqual(sum(counts), 4000, delta=1500)
+
+    def test_rings_that_do_not_fit_are_refused(self):
+        recorder = self.launch_recorder("--max-memory", "4M", "-m", "4M", "--", "true")
+        self.assertIn("--max-memory is too small", self.finish(recorder, 1).stderr)
+        self.assertFalse(recorder.path.exists())
+
+    def test_the_file_is_finished_when_the_system_has_no_more(self):
+        need(not sanitized(), "the sanitizer needs its address space")
+        maze = self.start(build("maze.c"), 600_000)
+        limit = limited(data=(8 * MIB, 8 * MIB), stack=(MIB, MIB))
+        recording = self.record(*MAZE_OPTIONS, "-p", maze.pid, status=1, **limit)
+        self.assertIn("out of memory", recording.stderr)
+        self.assertTrue(recording.info["complete"])
+        self.assertGreater(len(recording.samples), 100)
