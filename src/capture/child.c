@@ -71,10 +71,10 @@ bool child_fork(struct child *child, char **words, bool stdout_to_stderr, struct
 
 bool child_release(struct child *child, char **words, struct error *error)
 {
-	int code = 0;
+	int code = -sys_write(child->channel, "", 1);
 
-	sys_write(child->channel, "", 1);
-	sys_read(child->channel, &code, sizeof(code));
+	if (!code)
+		sys_read(child->channel, &code, sizeof(code));
 	sys_close(&child->channel);
 	if (!code)
 		return true;

@@ -5,6 +5,7 @@
 #include "../read/demangle.h"
 #include "command.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,9 +23,15 @@ void progress_init(struct progress *progress, bool quiet)
 	};
 }
 
+/* As after Ctrl-S, or in a pipe that nobody reads. To wait for it would stall the rings. */
+static bool stderr_is_stalled(void)
+{
+	return poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, 0) == 0;
+}
+
 void progress_clear(struct progress *progress)
 {
-	if (progress->width)
+	if (progress->width && !stderr_is_stalled())
 		fprintf(stderr, "\r%*s\r", progress->width, "");
 	progress->width = 0;
 }
@@ -35,7 +42,7 @@ void progress_note(void *context, const struct error *note)
 
 	if (progress->quiet)
 		return;
-	if (progress->holding) {
+	if (progress->holding || stderr_is_stalled()) {
 		vec_each(held, &progress->held)
 			if (!strcmp(held->cause, note->cause))
 				return;
@@ -51,7 +58,7 @@ void progress_release(struct progress *progress)
 {
 	progress->holding = false;
 	vec_each(note, &progress->held)
-		progress_note(progress, note);
+		print_message(note->cause, note->remedy);
 	vec_free(&progress->held);
 	if (progress->unheld && !progress->quiet)
 		fprintf(stderr, "prof: and %u more notes\n", progress->unheld);
@@ -99,7 +106,7 @@ void progress_show(struct progress *progress, struct recorder *recorder)
 	progress->shown_at = elapsed;
 	pid_t foreground = tcgetpgrp(STDERR_FILENO);
 
-	if (foreground > 0 && foreground != getpgrp())
+	if ((foreground > 0 && foreground != getpgrp()) || stderr_is_stalled())
 		return;
 	progress_clear(progress);
 	int width = print_figures(recorder, elapsed, output_state(&recorder->output).written);

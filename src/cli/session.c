@@ -142,10 +142,13 @@ bool session_open(struct session *session, struct error *error)
 
 int session_fail(struct session *session, const struct error *error)
 {
-	const struct child *child = &session->recorder.child;
+	struct child *child = &session->recorder.child;
+	int status = child->ended ? child->status : EXIT_FAILED;
 
+	if (child->pid > 0 && child->channel < 0)
+		signal_command(child);
 	progress_release(&session->progress);
-	return print_error(error, child->ended ? child->status : EXIT_FAILED);
+	return print_error(error, status);
 }
 
 bool session_is_interrupted(void)
@@ -171,8 +174,8 @@ bool session_finish(struct session *session, int *status)
 		signal_command(&recorder->child);
 	bool finished = finish_file(recorder, &session->blocked, &error);
 
-	progress_release(&session->progress);
 	*status = has_command ? await_command(recorder, &session->progress) : EXIT_DONE;
+	progress_release(&session->progress);
 	if (!finished)
 		*status = print_error(&error, EXIT_FAILED);
 	return finished;
