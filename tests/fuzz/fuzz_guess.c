@@ -1,6 +1,8 @@
 /*
- * Walks a stack through code without tables, on any machine; see tables.h. The piece's first part
- * gives the registers and then the stack, in two bytes for each word. Its second part is the code.
+ * Walks a stack through code, on any machine; see tables.h. The piece's first part gives the
+ * registers, the kernel's chain and the stack, in two bytes for each word. Its second part is the
+ * code. In place of an address to ask about come two halves: the offset of the pc, and how much of
+ * the code's start is an unwind table, which the guesser then has to check.
  */
 #include "src/image/code.h"
 #include "src/unwind/walk.h"
@@ -8,6 +10,7 @@
 
 #define STACK_AT 0x7ff00000
 #define MOST_FRAMES 8
+#define ONLY_THE_CHAIN 0x80 /* in the form, whose low bits are the length of the chain */
 
 /* Most words are addresses in the code or the stack, since others end a walk at once. */
 static uint64_t take_word(struct cursor *in, const struct piece *code)
@@ -29,6 +32,7 @@ static void check_decoder(const struct code *code, const struct piece *piece)
 		REQUIRE(instruction.size || instruction.flow == FLOW_STOP);
 		REQUIRE(instruction.effect_count <= MAX_EFFECTS);
 	}
+	code_runs_to(code, piece->asked, piece->asked + 64);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -49,7 +53,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	piece.bytes += piece.split;
 	piece.size -= piece.split;
-	piece.asked = piece.address + piece.asked % piece.size;
+	struct piece_part table = { .end = LESSER(piece.asked >> 16, piece.size) };
+
+	if (machine == &machine_arm)
+		table.segment_type = PT_ARM_EXIDX;
+	else
+		table.section_name = ".eh_frame";
+	piece.asked = piece.address + (uint16_t)piece.asked % piece.size;
 	for (size_t i = 0; i < REGISTER_PC; i++)
 		state.registers[i] = take_word(&words, &piece);
 	state.registers[REGISTER_PC] = chain[0] = piece.asked;
@@ -67,12 +77,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct module module = { .kind = PROF_MODULE_VDSO, .fd = -1, .parsed = true };
 
 	module.search.next = UINT8_MAX; /* no debug file */
-	module.image = image_around(&piece, (struct piece_part){ 0 }, (struct piece_part){ 0 });
+	module.image = image_around(&piece, table, (struct piece_part){ 0 });
 	REQUIRE(maps_put(&state.maps, (struct map){ piece.address, piece.address + piece.size,
 						    PIECE_AT, &module }));
 	check_decoder(&(struct code){ machine, module.image }, &piece);
 	trace.depth = 0;
-	(piece.form & 0x80 ? walk_chain : walk_stack)(&walker, &state, &trace);
+	(piece.form & ONLY_THE_CHAIN ? walk_chain : walk_stack)(&walker, &state, &trace);
 	REQUIRE(trace.depth >= 1 && trace.depth <= MOST_FRAMES);
 	maps_drop(&state.maps);
 	image_release(module.image);

@@ -151,14 +151,19 @@ def exidx() -> Seeds:
 
 
 def guess() -> Seeds:
+    # The registers, the chain and the stack: addresses all over the code.
+    words = struct.pack("<100H", *[0x8020 if i in (6, 8, 29) else i * 8 for i in range(100)])
     programs = [(machine, sections(build(machine))) for machine in range(len(MACHINES))]
+    for machine, found in programs:
+        start, table = found[".ARM.exidx" if machine == ARM else ".eh_frame"]
+        address, text = found[".text"]
+        code = table.ljust(address - start, b"\0") + text
+        for pc in range(address - start, len(code), 36):
+            yield piece(machine, 3, start, len(table) << 16 | pc, words, code)
     for machine, found in [*programs, *saved_programs()]:
         text = found[".text"][1]
         for start in range(0, len(text), max(len(text) // 20 * 4, 400)):
             code = text[start : start + 400]
-            # The registers, the chain and the stack: addresses all over the code.
-            values = [0x8020 if i in (6, 8, 29) else i * 4 for i in range(100)]
-            words = struct.pack("<100H", *values)
             for asked in (40, 141):
                 yield piece(machine, 3, 0x10000, asked, words, code)
 

@@ -28,9 +28,8 @@ struct piece {
 /* A range of the piece, as a segment if it has a type, and as a section if it has a name. */
 struct piece_part {
 	size_t start, end;
-	uint32_t segment_type;
+	uint32_t segment_type, section_flags;
 	const char *section_name;
-	uint32_t section_flags;
 };
 
 static inline const struct machine *machine_numbered(size_t number)
@@ -103,7 +102,7 @@ static inline struct image *image_around(const struct piece *piece, struct piece
 	size_t section_size = wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr), name = 1;
 	struct error error;
 
-	memcpy(file, ELFMAG, SELFMAG);
+	copy_text((char *)file, SELFMAG + 1, ELFMAG);
 	PUT_FIELDS(file + SELFMAG, machine, "11181224www4222222", wide ? ELFCLASS64 : ELFCLASS32,
 		   machine->big_endian ? ELFDATA2MSB : ELFDATA2LSB, EV_CURRENT, 0, 0, ET_DYN,
 		   machine->elf_machine, EV_CURRENT, piece->address, PIECE_SEGMENTS_AT,
