@@ -29,9 +29,10 @@ local void put_bits(deflate_state *s, int bits, int count) send_bits(s, bits, co
 )
 
 # What prof has of musl, but for the short or the hot: memcpy and its kin stay as they are.
-musl_parts='conf/sysconf dirent/fdopendir dirent/readdir env/__init_tls env/__libc_start_main
+musl_parts='dirent/fdopendir dirent/readdir env/__init_tls env/__libc_start_main
 	env/getenv fcntl/fcntl fcntl/open fcntl/openat internal/intscan internal/procfdname
 	internal/shgetc internal/vdso malloc/calloc malloc/mallocng/free malloc/mallocng/malloc
+	malloc/mallocng/malloc_usable_size
 	malloc/mallocng/realloc misc/getrlimit misc/ioctl mman/mmap mman/mremap network/socketpair
 	process/_Fork process/execvp process/fork linux/ppoll signal/sigaction stat/fstatat
 	stdio/__fdopen stdio/__fmodeflags stdio/__lockfile stdio/__overflow stdio/__stdio_exit

@@ -3,7 +3,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* `items` points to a pointer of any type, hence the copies. */
+/* `items` points to a pointer of any type, hence the copies. The count and the room follow it. */
+void vec_free_items(void *items)
+{
+	VEC(void) vec;
+
+	memcpy(&vec, items, sizeof(vec));
+	mem_free(vec.at);
+	memset(items, 0, sizeof(vec));
+}
+
 bool vec_grow(void *items, size_t *room, size_t count, size_t extra, size_t item_size)
 {
 	size_t most = SIZE_MAX / 2 / item_size;

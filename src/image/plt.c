@@ -4,7 +4,7 @@
 
 #define PLT_SLICE 8192 /* relocations */
 #define PLT_MOST_SLOTS (1 << 17)
-#define PLT_MOST_RELOCATIONS (1 << 22) /* of one section */
+#define PLT_MOST_RELOCATIONS (1 << 22) /* in all */
 #define PLT_MOST_SECTIONS 256	       /* loaded ones come first */
 #define PLT_LONGEST_STUB 24
 
@@ -81,8 +81,8 @@ enum step plt_load(struct plt *plt, const struct elf *elf)
 		    table.entry_size != plt_word_size(elf) * (table.type == SHT_REL ? 2 : 3) ||
 		    table.size > elf->source->size)
 			continue;
-		for (; plt->index < LESSER(table.size / table.entry_size, PLT_MOST_RELOCATIONS);
-		     plt->index++) {
+		for (; plt->index < table.size / table.entry_size && plt->seen < PLT_MOST_RELOCATIONS;
+		     plt->index++, plt->seen++) {
 			if (++work > PLT_SLICE)
 				return STEP_AGAIN;
 			uint64_t address = plt_relocation_word(elf, &table, plt->index, 0);

@@ -22,7 +22,7 @@ struct plt {
 	} sections[PLT_SECTIONS];
 	uint64_t base; /* what %ebx holds in the stubs of 32-bit x86 */
 	VEC(struct plt_slot) slots;
-	uint32_t section, index; /* how far the loading has come */
+	uint32_t section, index, seen; /* how far the loading has come */
 };
 
 struct plt_stub {

@@ -4,6 +4,7 @@
 #include "../base/sys.h"
 
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -47,7 +48,7 @@ static uint64_t process_age(int32_t pid)
 	if (!at || !take_decimal(&at, &ticks) || clock_gettime(CLOCK_BOOTTIME, &now) < 0)
 		return 0;
 	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec -
-	       ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+	       ticks * (SECOND / GREATER(getauxval(AT_CLKTCK), 1));
 }
 
 struct jit *jit_create(struct jits *all, int32_t pid, int32_t namespace_pid, uint64_t age)
