@@ -78,7 +78,7 @@ static bool reader_resolve_sample(struct prof_reader *reader)
 
 	if (history->block != reader->block_serial)
 		*history = (struct cpu_history){ .block = reader->block_serial };
-	else if (reader->heading.steps[event])
+	else if (reader->heading.tick && reader->heading.steps[event])
 		reader->sample_time =
 			history->time + reader->heading.steps[event] / reader->heading.tick;
 	reader->sample_time += cells[SAMPLE_TIME];

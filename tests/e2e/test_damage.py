@@ -233,10 +233,10 @@ class CutsAndFlips(DamageCase):
                 else:
                     self.assert_unchanged(next(rest), original, 0 in kept)
 
-    def spoil(self, pieces, provable, count):
-        whole, chance = b"".join(pieces), random.Random(count + len(pieces))
+    def spoil(self, pieces, provable, seed):
+        whole, chance = b"".join(pieces), random.Random(seed)
         originals = json_lines(self.read(whole).stdout)
-        for number in range(count):
+        for number in range(250):
             data, at = bytearray(whole), chance.randrange(1, len(whole))
             if number % 3 == 0:
                 del data[at:]
@@ -245,7 +245,7 @@ class CutsAndFlips(DamageCase):
             with self.subTest(number=number, at=at):
                 self.check(data, provable(bytes(data)), originals)
 
-    def test_of_the_file_as_it_was_written(self):
+    def spoil_members(self, seed):
         members = [pack([block]) for block in varied()]
         starts = list(itertools.accumulate(map(len, members), initial=0))
 
@@ -257,14 +257,20 @@ class CutsAndFlips(DamageCase):
                 or block in inflated(data[starts[number] : starts[number + 1]])
             ]
 
-        self.spoil(members, provable, 500)
+        self.spoil(members, provable, seed)
+
+    def test_of_the_file_as_it_was_written(self):
+        self.spoil_members(1)
+
+    def test_of_the_file_as_it_was_written_with_another_seed(self):
+        self.spoil_members(2)
 
     def test_of_a_gunzipped_file(self):
-        self.spoil(varied(), lambda data: [n for n, b in enumerate(varied()) if b in data], 250)
+        self.spoil(varied(), lambda data: [n for n, b in enumerate(varied()) if b in data], 3)
 
     def test_of_a_file_compressed_anew_as_one_member(self):
         def provable(data):
             plain = inflated(data)
             return [number for number, block in enumerate(varied()) if block in plain]
 
-        self.spoil([pack([b"".join(varied())])], provable, 250)
+        self.spoil([pack([b"".join(varied())])], provable, 4)

@@ -1,4 +1,4 @@
-"""Small files that stand for vast work are refused under caps on memory and time: docs/limits.md."""
+"""Small files that stand for vast work are refused under caps on memory and time."""
 
 import gzip
 import random
@@ -27,7 +27,9 @@ def free_rows(tag, count, first_id=0):
 def endless_member(filler, mebibytes):
     """An unended gzip member. After a full flush, the same bytes deflate to the same bytes."""
     deflater = zlib.compressobj(9, wbits=31)
-    first, later = (deflater.compress(filler * MIB) + deflater.flush(zlib.Z_FULL_FLUSH) for _ in "12")
+    first, later = (
+        deflater.compress(filler * MIB) + deflater.flush(zlib.Z_FULL_FLUSH) for _ in "12"
+    )
     return first + later * (mebibytes - 1)
 
 
@@ -111,7 +113,9 @@ class Limits(Case):
         fake = Fake()
         fake.block("junk", random.Random(1).randbytes(MIB))
         data = with_long_names(fake)
-        self.assert_refused(data, "tables of over 512 MiB", READERS[:1], memory=640 * MIB, seconds=20)
+        self.assert_refused(
+            data, "tables of over 512 MiB", READERS[:1], memory=640 * MIB, seconds=20
+        )
 
     def test_the_remedy_works(self):
         fake = Fake()
