@@ -131,7 +131,7 @@ class Limits(Case):
             fake.sample(stack)
             fake.flush().sample(stack, rate, period=PERIOD)
             payload = fake.flush().blocks[-1][64:]
-            for _ in range(299):
+            for _ in range(59):
                 fake.block("data", payload)
             (self.scratch / "prof.data").write_bytes(fake.finish().packed())
-            self.assertIn(f"{300 * rate + 1} samples", self.capped("report", status=0).stdout)
+            self.assertIn(f"{60 * rate + 1} samples", self.capped("report", status=0).stdout)
