@@ -61,9 +61,13 @@ void reading_note_gaps(struct reading *reading, const struct prof_info *info)
 			  "%" PRIu64 " task record%s lost, so names may be missing or out of date",
 			  info->lost_task_records, plural(info->lost_task_records));
 	if (info->damaged_blocks)
-		notes_add(&notes, "the rest was read; if this is a copy, copy it again",
-			  "%" PRIu64 " block%s damaged or missing%s", info->damaged_blocks,
+		notes_add(&notes,
+			  "the rest was read; if this is a copy, copy it again, in binary mode",
+			  "%" PRIu64 " block%s damaged or missing%s%s", info->damaged_blocks,
 			  plural(info->damaged_blocks),
+			  info->event_count && !strcmp(info->events[0].name, "[damaged]")
+				  ? " (with the first, so events, times and periods are unknown)"
+				  : "",
 			  info->complete ? "" : ", and the recording is unfinished");
 	else if (!info->complete)
 		notes_add(&notes, "the recorder still runs or was killed, or the file was cut",

@@ -5,7 +5,19 @@ import re
 import shutil
 from pathlib import Path
 
-from support.harness import PROF, ROOT, Case, build, need, need_root, need_tool, need_whole_machine
+from support.harness import (
+    CPUS,
+    PROF,
+    ROOT,
+    Case,
+    Recording,
+    build,
+    need,
+    need_root,
+    need_tool,
+    need_whole_machine,
+    wait_until,
+)
 
 GUIDE = (ROOT / "docs" / "guide.md").read_text()
 SECTIONS = dict(re.findall(r"^## (.*)\n((?:(?!## ).*\n)*)", GUIDE, re.M))
@@ -56,3 +68,34 @@ class Guide(Case):
     def test_coming_from_perf(self):
         need_tool("perf")
         self.assertRegex(self.follow("Coming from perf"), r"myserver +\[\.\] parse")
+
+
+class FlightRecorder(Case):
+    """The start scripts of docs/flight-recorder.md, with their paths moved into the scratch."""
+
+    def example(self, start):
+        page = (ROOT / "docs" / "flight-recorder.md").read_text()
+        text = re.search(rf"^({re.escape(start)}.*?)^```", page, re.M | re.S)[1]
+        text = re.sub("/data|/var/run|/var/log", str(self.scratch), text)
+        return text.replace("/usr/bin/prof", str(PROF))
+
+    def test_the_init_script_keeps_the_run_before(self):
+        need_root()
+        need_whole_machine()
+        need_tool("start-stop-daemon")
+        script, first = self.example("#!/bin/sh"), self.scratch / "prof" / "flight.000001"
+        script = script.replace("--max-memory 8M", f"--max-memory {8 * len(CPUS)}M")
+        self.addCleanup(self.execute, "sh", "-c", script, "init", "stop", status=None)
+        for _ in range(2):
+            self.execute("sh", "-c", script, "init", "start")
+            wait_until(lambda: first.exists() and first.stat().st_size, "the first file")
+            self.execute("sh", "-c", script, "init", "stop")
+            wait_until(lambda: Recording(self, first).info["complete"], "its end")
+            (self.scratch / "prof.pid").unlink()
+        self.assertTrue((self.scratch / "prof.before" / first.name).exists())
+
+    def test_systemd_accepts_the_unit(self):
+        need_tool("systemd-analyze")
+        (self.scratch / "prof.service").write_text(self.example("[Unit]"))
+        done = self.execute("systemd-analyze", "verify", "./prof.service")
+        self.assertNotIn("prof.service", done.stderr)
