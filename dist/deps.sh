@@ -20,7 +20,7 @@ packages() {
 		command -v rustc >/dev/null || echo rustc
 		;;
 	cross) echo gcc-12 clang-19 lld-19 llvm-19 binutils qemu-user xz-utils python3 git ;;
-	boards) echo qemu-system-x86 qemu-system-arm qemu-system-mips qemu-system-misc opensbi ;;
+	boards) echo qemu-system-x86 qemu-system-arm qemu-system-mips qemu-system-misc opensbi e2fsprogs ;;
 	sanitize) echo clang libclang-rt-dev llvm ;;
 	lint) echo clang clang-format clang-tidy shellcheck mypy mandoc git ;;
 	bench) echo linux-perf ;;

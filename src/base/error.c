@@ -26,7 +26,7 @@ bool advise(struct error *error, const char *format, ...)
 
 bool fail_memory(struct error *error)
 {
-	fail(error, "out of memory");
+	fail(error, OUT_OF_MEMORY);
 	return advise(error, "free some memory, or raise the limit (ulimit -v)");
 }
 

@@ -4,6 +4,8 @@
 
 #include "base.h"
 
+#define OUT_OF_MEMORY "out of memory"
+
 struct error {
 	char cause[512];
 	char remedy[384]; /* may be empty */

@@ -95,7 +95,8 @@ char **command_parse(const struct command *command, char **words, void *settings
 		return parser.words;
 	if (!parser.error.remedy[0])
 		advise(&parser.error, "see: prof %s --help", command->name);
-	*status = print_error(&parser.error, EXIT_USAGE);
+	*status = print_error(&parser.error,
+			      strcmp(parser.error.cause, OUT_OF_MEMORY) ? EXIT_USAGE : EXIT_FAILED);
 	return NULL;
 }
 

@@ -336,7 +336,8 @@ static void perf_finish(struct perf_data *data)
 		perf_put_word(data, 8);
 	}
 	perf_flush(data);
-	lseek(data->fd, 0, SEEK_SET);
+	if (lseek(data->fd, 0, SEEK_SET) < 0 && !data->stubs.failure)
+		data->stubs.failure = -errno;
 	bytes_add(&data->out, header, sizeof(header));
 	perf_flush(data);
 	if (!data->stubs.failure)

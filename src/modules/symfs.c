@@ -56,6 +56,8 @@ const char *symfs_name(void *context, const struct prof_info *info, struct prof_
 	(void)info;
 	if (!symfs->name)
 		symfs->name = mem_alloc(PROF_MAX_TEXT + 1);
+	if (!symfs->name || !match)
+		notes_add(&symfs->notes, "", OUT_OF_MEMORY ": a name from --symfs is missing");
 	/* In a file that the recorder could read, an offset is one that no segment holds. */
 	if (!symfs->name || !match || !match->file || frame->flags & PROF_FRAME_OFFSET)
 		return NULL;

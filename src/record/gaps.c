@@ -14,7 +14,7 @@ static void note_unsampled(struct recorder *recorder, uint32_t index, uint64_t c
 	if (!event_is_clock(event) || attr->exclude_kernel || attr->exclude_user ||
 	    recorder->options->whole_machine || recorder->options->attach.filtering ||
 	    narrow_is_on(&recorder->options->narrow) || recorder->order.overlapping ||
-	    tally->throttles || counted < sampled + sampled / 8 + 50 * period)
+	    tally->throttles || counted <= sampled + sampled / 8 + 50 * period)
 		return;
 	notes_add(&recorder->notes, "to see such tasks, record with -a, or raise the rate with -F",
 		  "%" PRIu64

@@ -261,7 +261,8 @@ void journal_task(struct journal *journal, const struct task_record *record, str
 	cells[TASK_START] = journal->last.start;
 	cells[TASK_PARENT_PID] = pid_cell(journal->last.parent_pid);
 	cells[TASK_PARENT_TID] = pid_cell(journal->last.parent_tid);
-	journal->dropped_tasks += !writer_add(&journal->writer, TASKS, cells);
+	journal->dropped_tasks += (record->kind == RECORD_PROCESS && !cells[TASK_PROCESS]) ||
+				  !writer_add(&journal->writer, TASKS, cells);
 }
 
 static void add_loss_row(struct journal *journal, const struct loss *loss)

@@ -123,9 +123,7 @@ static int write_block(struct output *output, const struct block *block, uint64_
 	/* Nothing can be read without the head, so a console gets it twice. */
 	if (output->armored && !output->written && !failure)
 		failure = write_member(output, block, written);
-	if (!failure)
-		failure = write_member(output, block, written);
-	return failure ? failure : destination_sync(&output->to);
+	return failure ? failure : write_member(output, block, written);
 }
 
 static void *write_blocks(void *context)
@@ -142,9 +140,14 @@ static void *write_blocks(void *context)
 			pthread_cond_wait(&output->changed, &output->lock);
 			continue;
 		}
+		/* One sync for all that waits, or a slow disk would fall ever further behind. */
+		bool syncs = !block->next || block->next->opens_file;
+
 		pthread_mutex_unlock(&output->lock);
 		if (!failure)
 			failure = write_block(output, block, &written);
+		if (!failure && syncs)
+			failure = destination_sync(&output->to);
 		pthread_mutex_lock(&output->lock);
 		output->written += written;
 		output->file_size = (block->opens_file ? 0 : output->file_size) + written;

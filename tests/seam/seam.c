@@ -11,6 +11,8 @@
  *	cpus=N		have so many possible CPUs; see real_cpu()
  *	pmu		have a PMU, played by the clock; pmu_hybrid, pmu_first_cpu, pmu_no_filter,
  *			pmu_no_interrupt and pmu_silent give it flaws
+ *	fail_one=N	fail the Nth allocation, and leave a file "failed"; fail_from=N: all later too
+ *	slow_sync=SECONDS	take so long for each fdatasync
  *
  * A file under $SEAM_ROOT stands in for the real one, and hide=PREFIX takes the real ones away.
  * At the exit, $SEAM_ROOT/usage gets the peak bytes of rings and the highest descriptor.
@@ -38,11 +40,15 @@ WRAPPED(cpus_pace);
 WRAPPED(ring_open);
 WRAPPED(ring_close);
 WRAPPED(ring_record);
+WRAPPED(calloc);
+WRAPPED(realloc);
+WRAPPED(fdatasync);
 
 static struct {
 	int bound_to[MOST_FDS]; /* 1 + the CPU of an event of the whole machine */
 	int highest_fd;
 	size_t locked, most_locked;
+	long allocations;
 } seam;
 
 /* What follows the word, or NULL. */
@@ -251,6 +257,33 @@ const void *__wrap_ring_record(const struct ring *ring, size_t size, void *scrat
 	    memmem(record, size, "[vdso]", sizeof("[vdso]")))
 		record->offset = record->start;
 	return record;
+}
+
+static bool allocation_fails(void)
+{
+	long count = __atomic_add_fetch(&seam.allocations, 1, __ATOMIC_RELAXED);
+
+	if (count != number("fail_one", 0) && count < number("fail_from", LONG_MAX))
+		return false;
+	close(open("failed", O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+	errno = ENOMEM;
+	return true;
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+	return allocation_fails() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *block, size_t size)
+{
+	return allocation_fails() ? NULL : __real_realloc(block, size);
+}
+
+int __wrap_fdatasync(int fd)
+{
+	sleep((unsigned)number("slow_sync", 0));
+	return __real_fdatasync(fd);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
