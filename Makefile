@@ -40,6 +40,9 @@ FLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -Wall -Wextra $(WERROR
 	-ffunction-sections -fdata-sections -MMD -MP $(CPPFLAGS) $(CFLAGS)
 LINK = $(STATIC) -Wl,--gc-sections $(LDFLAGS) $(ZLIB) $(LDLIBS)
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+# A program whose environment names no file for its counts writes none.
+COVER := -O1 -fprofile-instr-generate=/dev/null -fcoverage-mapping -fprofile-update=atomic \
+	-mllvm -runtime-counter-relocation
 
 PARTS := $(patsubst %.c,$(BUILD)/parts/%.o,$(wildcard elf_min.c src/*/*.c src/*/*/*.c))
 READER := $(patsubst %.c,$(BUILD)/lib/%.o,$(wildcard src/read/*.c))
@@ -56,6 +59,7 @@ PROF_STATIC ?= $(PROF)
 TEST_ENV = BUILD=$(abspath $(BUILD)) PROF=$(abspath $(PROF)) PROF_STATIC=$(abspath $(PROF_STATIC))
 
 .PHONY: all lib unit install run test check test-sanitized test-boards lint size bench dist clean
+.PHONY: test-threads coverage soak
 .DELETE_ON_ERROR:
 
 all: $(PROF)
@@ -132,6 +136,33 @@ test-sanitized:
 	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/sanitized PROF_STATIC=$(PROF) \
 		CC=clang CFLAGS='$(SANITIZE)' LDFLAGS= STATIC=
 
+# The tests that reach the output's thread and the one that touches stack pages.
+THREAD_TESTS := unit.test_output test_series.Rotation test_soak test_armor.Console \
+	Tables.test_a_closed_pipe Tables.test_a_signal a_signal_ends_the_recording_cleanly \
+	gives_up_a_stalled_output a_buffer_that_was_never_touched
+THREADS := -O1 -g -fsanitize=thread -fsanitize-ignorelist=tests/threads.ignore
+RACES := $(abspath $(BUILD))/threads/race
+
+# Reports go to files, since not every test reads what prof says or lets it end.
+test-threads:
+	@dist/deps.sh build sanitize
+	@$(RM) $(RACES).*
+	@TSAN_OPTIONS='log_path=$(RACES) atexit_sleep_ms=0' $(MAKE) --no-print-directory check \
+		BUILD=$(BUILD)/threads CC=clang CFLAGS='$(THREADS)' LDFLAGS= STATIC= \
+		TESTS='$(or $(TESTS),$(THREAD_TESTS))'; \
+		status=$$?; ! grep -hs '' $(RACES).* | grep '' && exit $$status
+
+coverage:
+	@dist/deps.sh build sanitize --optional mix test stacks cross
+	@tests/support/readers.py
+	@$(MAKE) --no-print-directory all
+	@$(MAKE) --no-print-directory all unit BUILD=$(BUILD)/coverage CC=clang CFLAGS='$(COVER)' LDFLAGS=
+	$(TEST_ENV) BUILD=$(abspath $(BUILD))/coverage PROF=$(abspath $(BUILD))/coverage/prof \
+		tests/coverage.py $(TESTS)
+
+soak: all
+	$(TEST_ENV) PYTHONPATH=tests python3 -B -m soak.soak $(or $(MINUTES),15)
+
 # Each guest runs its release binary. TESTS chooses among these tests too.
 test-boards:
 	@dist/deps.sh build cross boards
@@ -178,6 +209,7 @@ $(DIST)/:
 
 clean:
 	$(RM) -r $(PROF) $(LIBPROF) $(addprefix $(BUILD)/,prof.d parts.a parts lib unit tools zlib sanitized)
+	$(RM) -r $(BUILD)/threads $(BUILD)/coverage
 	$(RM) $(RELEASES) $(addprefix $(DIST)/,prof.c $(TARBALL).tar.gz NOTICES SHA256SUMS)
 
 include tests/fuzz/fuzz.mk

@@ -43,7 +43,7 @@ CAPABILITIES = {"setuid": 7, "ipc_lock": 14, "sys_admin": 21, "sys_nice": 23, "p
 
 # Without these a function that calls nothing, or ends in a call, hides its caller.
 FRAME_POINTERS = ("-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
-SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|: runtime error: ")
+SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|: runtime error: ")
 
 
 @functools.cache
