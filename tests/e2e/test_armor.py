@@ -210,7 +210,14 @@ class Console(Case):
         self.assertFalse(termios.tcgetattr(terminal)[3] & termios.NOFLSH)
 
     def interrupt_the_wait_for_output(self, recorder):
-        waiting_in = Path(f"/proc/{recorder.pid}/wchan")
+        waiting_in, status = (Path(f"/proc/{recorder.pid}/{name}") for name in ("wchan", "status"))
+
+        def is_finishing():
+            caught = int(re.search(r"SigCgt:\s*(\w+)", status.read_text())[1], 16)
+            return caught >> (signal.SIGALRM - 1) & 1
+
+        # Starting a thread or taking a lock may wait on a futex too.
+        wait_until(is_finishing, "the recording to end")
         wait_until(lambda: "futex" in waiting_in.read_text(), "the recorder to wait for its output")
         recorder.send_signal(signal.SIGINT)
 
