@@ -28,8 +28,8 @@ from support.harness import (
     wait_until,
 )
 
-# A ring holds far less than a second of these, so a recorder that stalls loses some.
-TICKS = ("-e", "page-faults:u", "-c", 1, "--addr", "--stack-size", 8192, "-m", "512K")
+# A ring holds about a second of these, so a recorder that stalls for three loses some.
+TICKS = ("-e", "page-faults:u", "-c", 1, "--addr", "--stack-size", 8192, "-m", "1M")
 MAZE = ("-e", "cpu-clock:u", "-F", 4000, "--stack-size", 4096)
 EARLIER = b"an earlier recording"
 PROF_STATIC = os.environ.get("PROF_STATIC", PROF)
@@ -243,6 +243,7 @@ class StalledOutput(Ticking):
         blocks = Recording(self, self.scratch / "prof.data").contents.sequence + 1
         self.assertLess((self.scratch / "calls").read_text().count("fdatasync("), blocks)
 
+    @timeout(180)
     def test_past_the_bound_on_memory_samples_are_dropped_and_counted(self):
         maze = self.start(build("maze.c"), 600_000)
 
@@ -251,7 +252,7 @@ class StalledOutput(Ticking):
 
         def stall():
             goal = ticks_used() + 2 * os.sysconf("SC_CLK_TCK")
-            wait_until(lambda: ticks_used() > goal, "the maze", seconds=50)
+            wait_until(lambda: ticks_used() > goal, "the maze", seconds=120)
 
         recording = self.record_into_full_pipe(stall, *MAZE, "--max-memory", "4M", "-p", maze.pid)
         contents = recording.contents

@@ -11,8 +11,8 @@
  *	cpus=N		have so many possible CPUs; see real_cpu()
  *	pmu		have a PMU, played by the clock; pmu_hybrid, pmu_first_cpu, pmu_no_filter,
  *			pmu_no_interrupt and pmu_silent give it flaws
- *	fail_one=N	fail the Nth allocation, and leave a file "failed"; fail_from=N: all later too
- *	slow_sync=SECONDS	take so long for each fdatasync
+ *	fail_one=N	fail the Nth allocation, and leave a file "failed"; fail_from=N: all later
+ *too slow_sync=SECONDS	take so long for each fdatasync
  *
  * A file under $SEAM_ROOT stands in for the real one, and hide=PREFIX takes the real ones away.
  * At the exit, $SEAM_ROOT/usage gets the peak bytes of rings and the highest descriptor.
