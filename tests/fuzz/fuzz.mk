@@ -1,5 +1,4 @@
 # Fuzzing; see docs/fuzzing.md. `make unit` links each target to a main that replays files.
-ifndef FUZZ_TARGETS
 
 FUZZ_TARGETS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_PROGRAMS := $(FUZZ_TARGETS:%=$(BUILD)/fuzz/%)
@@ -23,7 +22,7 @@ $(FUZZ_PROGRAMS): $(BUILD)/fuzz/%: tests/fuzz/fuzz_%.c $(filter %.o,$(FUZZ_MAIN)
 
 fuzzers:
 	@dist/deps.sh build sanitize --optional test stacks
-	@$(MAKE) --no-print-directory -f Makefile -f tests/fuzz/fuzz.mk $(FUZZ:%=$(FUZZING)/fuzz/%) \
+	@$(MAKE) --no-print-directory $(FUZZ:%=$(FUZZING)/fuzz/%) \
 		BUILD=$(FUZZING) CC=clang LDFLAGS= STATIC= FUZZ_MAIN=-fsanitize=fuzzer \
 		CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link'
 
@@ -45,4 +44,3 @@ clean-fuzz:
 	$(RM) -r $(BUILD)/fuzz $(FUZZING)
 
 -include $(wildcard $(BUILD)/fuzz/*.d)
-endif

@@ -64,8 +64,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const char *at = copy;
 	uint64_t address;
 
-	REQUIRE(first.malformed == second.malformed);
-	for (int left = MOST_QUESTIONS; left && *at; left--) {
+	/* Whether a map is too large depends on the clock too. */
+	bool comparable = !grown->given_up && !whole->given_up;
+
+	REQUIRE(!comparable || first.malformed == second.malformed);
+	for (int left = MOST_QUESTIONS; comparable && left && *at; left--) {
 		if (take_hex(&at, &address)) {
 			compare_at(grown, whole, address - 1);
 			compare_at(grown, whole, address);
