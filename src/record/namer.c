@@ -7,6 +7,7 @@
 #define NAMING_SLICE MILLISECOND
 /* One that first turns up after so many is hardly among the hottest. */
 #define MOST_FUNCTIONS 32768
+#define FEW_FUNCTIONS 2048
 
 void namer_init(struct namer *namer, struct writer *writer, struct kernel *kernel)
 {
@@ -29,9 +30,32 @@ void namer_free(struct namer *namer)
 	vec_free(&namer->weights);
 }
 
+/* Over a whole recording, no function loses more than a FEW_FUNCTIONS-th of all weight by this. */
+static void forget_cold_functions(struct namer *namer)
+{
+	struct texts warm = { 0 };
+	uint64_t *weights = namer->weights.at;
+
+	for (uint32_t id = 1; id < namer->weights.count; id++) {
+		uint64_t weight = weights[id];
+		uint32_t kept = weight > namer->weight_since_thinning / FEW_FUNCTIONS
+					? texts_intern(&warm, texts_get(&namer->functions, id))
+					: 0;
+
+		weights[id] = 0;
+		if (kept)
+			weights[kept] = weight;
+	}
+	texts_free(&namer->functions);
+	namer->functions = warm;
+	namer->weight_since_thinning = 0;
+}
+
 void namer_new_epoch(struct namer *namer)
 {
 	vec_free(&namer->frames);
+	if (namer->functions.index.count > FEW_FUNCTIONS)
+		forget_cold_functions(namer);
 }
 
 static uint32_t function_id(struct namer *namer, const char *path, const char *name, uint64_t start)
@@ -178,6 +202,7 @@ void namer_count(struct namer *namer, uint32_t leaf, uint64_t weight)
 
 	if (leaf < namer->frames.count && namer->frames.at[leaf].is_nameless_jit)
 		namer->nameless_jit_weight += weight;
+	namer->weight_since_thinning += weight;
 	if (function && vec_extend(&namer->weights, function + 1))
 		namer->weights.at[function] += weight;
 }

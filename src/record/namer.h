@@ -25,6 +25,7 @@ struct namer {
 	VEC(struct frame_facts) frames;
 	struct texts functions; /* "MODULE/NAME", where the module is the last part of a path */
 	VEC(uint64_t) weights;	/* by those ids */
+	uint64_t weight_since_thinning;
 	uint64_t nameless_jit_weight;
 	bool uncounted; /* nobody will ask for the hottest */
 };
