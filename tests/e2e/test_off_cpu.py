@@ -93,7 +93,8 @@ class OffCpu(SeamCase):
         recording, truth = self.run_waiting("split", 1500, flags=["-fomit-frame-pointer"])
         samples = main_thread(recording)
         self.assert_reported_split(recording, truth)
-        self.assertAlmostEqual(microseconds(samples, "wait_long") / truth["wait_long"], 1, delta=0.1)
+        ratio = microseconds(samples, "wait_long") / truth["wait_long"]
+        self.assertAlmostEqual(ratio, 1, delta=0.1)
         for sample in (each for each in samples if "wait_long" in funcs(each)):
             self.assertTrue(in_kernel(sample["stack"][0]), sample)
             self.assertEqual(funcs(sample)[-1], "_start")
