@@ -105,6 +105,7 @@ bool files_step(struct recorder *recorder, uint64_t now)
 		notes_add(&recorder->notes,
 			  "to go on, and keep the latest, use --rotate and --keep",
 			  "the recording ends at --max-size");
+		recorder->timed_out = true;
 		return false;
 	}
 	if (files->rotation_asked && !options->rotates) {

@@ -232,6 +232,9 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 	bool round_due = now - recorder->round_at >= ROUND_GAP;
 	bool block_due = now - recorder->sealed_at >= block_gap;
 
+	/* A wait that finds a ring ready lets no signal in, and in an overload each one does. */
+	if (round_due)
+		ppoll(NULL, 0, &(struct timespec){ 0 }, blocked);
 	recorder->timed_out = now >= deadline;
 	if (recorder->timed_out || (options->command && child_has_ended(&recorder->child, 0)) ||
 	    (round_due && target_has_ended(recorder)))

@@ -65,7 +65,7 @@ struct recorder {
 	/* By CLOCK_MONOTONIC. */
 	uint64_t started_at, attached_at, ended_at, round_at, sealed_at, swept_at;
 	uint64_t timeout; /* of the next wait */
-	bool timed_out;
+	bool timed_out; /* or ended as planned in another way: a command's SIGTERM is no failure */
 	size_t descriptor_limit;
 	struct budget budget;
 

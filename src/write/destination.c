@@ -137,10 +137,17 @@ static bool open_existing(struct destination *to, const struct stat *entry, stru
 {
 	bool is_file = S_ISREG(entry->st_mode);
 	struct stat own, standard;
-	char folder[PATH_MAX];
+	char name[PATH_MAX];
+	const char *folder = folder_of(to->name, name);
 
 	to->fd = sys_open(to->name, O_WRONLY | (is_file ? O_NONBLOCK : 0) |
 					    (S_ISLNK(entry->st_mode) ? 0 : O_NOFOLLOW));
+	/* As after sudo. It can be renamed all the same, unless the folder is sticky. */
+	bool is_closed =
+		is_file && to->fd == -EACCES && stat(folder, &own) == 0 && !(own.st_mode & S_ISVTX);
+
+	if (is_closed)
+		to->fd = sys_open(to->name, O_PATH | O_NOFOLLOW);
 	if (to->fd < 0 || fstat(to->fd, &own) < 0)
 		return destination_fail(to, to->fd < 0 ? -to->fd : errno, error);
 	if (!S_ISLNK(entry->st_mode) && own.st_ino != entry->st_ino)
@@ -153,8 +160,9 @@ static bool open_existing(struct destination *to, const struct stat *entry, stru
 		return advise(error, "choose another file with -o");
 	}
 	/* An empty file of our own was made for this, as by mktemp. */
-	to->replaces = is_file && (own.st_size || own.st_uid != geteuid() || own.st_nlink > 1);
-	if (to->replaces && access(folder_of(to->name, folder), W_OK) < 0)
+	to->replaces = is_file &&
+		       (is_closed || own.st_size || own.st_uid != geteuid() || own.st_nlink > 1);
+	if (to->replaces && access(folder, W_OK) < 0)
 		return destination_fail(to, errno, error);
 	return true;
 }

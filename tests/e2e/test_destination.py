@@ -3,7 +3,16 @@
 import os
 import stat
 
-from support.harness import NOBODY, Case, Recording, need_recording, need_root, unprivileged
+from support.harness import (
+    NOBODY,
+    Case,
+    Recording,
+    need,
+    need_recording,
+    need_root,
+    paranoia,
+    unprivileged,
+)
 
 
 class Destination(Case):
@@ -32,6 +41,18 @@ class Destination(Case):
             self.write()
             self.assertEqual(self.old.read_bytes(), earlier)
             self.assert_private_recording(self.path)
+
+    def test_a_file_that_may_not_be_written_is_kept_too(self):
+        options = unprivileged()
+        need(not options or paranoia() <= 2, "needs kernel.perf_event_paranoid <= 2")
+        self.path.write_text("earlier")
+        self.path.chmod(0o400)
+        self.scratch.chmod(0o1777)
+        self.assertIn("Permission denied", self.write(status=1, **options).stderr)
+        self.scratch.chmod(0o777)
+        self.write(**options)
+        self.assertEqual(self.old.read_text(), "earlier")
+        self.assertTrue(Recording(self, self.path).info["complete"])
 
     def test_a_failed_start_leaves_both_earlier_files(self):
         self.path.write_text("newer")

@@ -53,10 +53,12 @@ class Ticking(SeamCase):
         self.metronome = build("metronome.c")
 
     def ticks(self, recording):
-        """The metronome's samples, which must be its pages in their order."""
+        """The metronome's samples, which must be its pages in their order, or counted as lost."""
         ticks = hits(recording.samples, "tick")
         pages = [int(each["data"]["addr"], 16) // mmap.PAGESIZE for each in ticks]
-        self.assertEqual([page - pages[0] for page in pages], list(range(len(pages))))
+        self.assertEqual(pages, sorted(set(pages)))
+        if pages and (missing := pages[-1] - pages[0] + 1 - len(pages)):
+            self.assertLessEqual(missing, recording.contents.lost(), pages)
         self.assertLessEqual({(each["comm"], each["period"]) for each in ticks}, {("metronome", 1)})
         for each in ticks:
             self.assertTrue(each["truncated"] or funcs(each)[1] == "main", each)
@@ -93,6 +95,16 @@ class Signals(Ticking):
             recorder.send_signal(number)
             recorder.wait()
             self.assertTrue(self.finish_recording(recorder, 128 + number).info["complete"])
+
+    def test_a_recorder_that_never_catches_up_still_takes_a_signal(self):
+        need_tool("strace")
+        maze, path = self.start(build("maze.c"), 600_000), self.scratch / "prof.data"
+        slowed = ["strace", "-D", "-o", "calls", "-e", "inject=ppoll:delay_enter=300ms"]
+        recorder = self.start(*slowed, PROF_STATIC, *MAZE, "-m", "64K", "-p", maze.pid)
+        wait_until(lambda: size_of(path) > 2000, "samples", seconds=40)
+        recorder.terminate()
+        self.assertEqual(recorder.wait(20), 0)
+        self.assertTrue(Recording(self, path).info["complete"])
 
     def test_under_nohup_it_goes_on(self):
         workload = self.start_workload(self.metronome)

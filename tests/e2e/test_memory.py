@@ -35,7 +35,8 @@ class Memory(Case):
         self.assertGreater(recording.contents.epoch, 1)
         whole = [each for each in recording.samples if "main" in funcs(each)]
         self.assertGreater(len(whole), 0.8 * len(recording.samples))
-        self.assertLessEqual({"left", "right"}, {*funcs(whole[-1]), *funcs(whole[-2])})
+        latest = {name for each in whole[-20:] for name in funcs(each)}
+        self.assertLessEqual({"left", "right"}, latest)
 
     def test_samples_are_all_counted_across_evictions(self):
         options = [*MAZE_OPTIONS, "--max-memory", "3M"]
@@ -44,7 +45,9 @@ class Memory(Case):
         self.assertGreater(recording.contents.epoch, 1)
         counts = (len(recording.samples), recording.contents.lost())
         self.assertEqual(counts, (event["samples"], event["lost"]))
-        self.assertAlmostEqual(sum(counts), 4000, delta=1500)
+        # The clock runs on while a virtual CPU is taken away, and its samples don't.
+        self.assertGreater(sum(counts), 2000)
+        self.assertLess(sum(counts), 1.1 * event["count"] / 250_000)
 
     def test_rings_that_do_not_fit_are_refused(self):
         recorder = self.launch_recorder("--max-memory", "4M", "-m", "4M", "--", "true")

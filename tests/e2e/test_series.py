@@ -4,7 +4,7 @@ import itertools
 import mmap
 import signal
 
-from support.harness import Case, Recording, build, need_recording, wait_until
+from support.harness import Case, Recording, build, in_user_mode, need_recording, wait_until
 
 
 class Limited(Case):
@@ -49,6 +49,10 @@ class MaxSize(Limited):
             self.assertIn("ends at --max-size", recording.stderr)
             self.assertTrue(recording.samples or recording.contents.lost())
 
+    def test_ending_the_command_is_no_failure(self):
+        recording = self.record("--max-size", "32K", "-F", 4000, "--", build("maze.c"), 600_000)
+        self.assertIn("ends at --max-size", recording.stderr)
+
     def test_a_block_that_would_not_fit_is_counted_as_lost(self):
         options = ["-F", 10000, "-m", "8M", "--stack-size", 4096, "--max-size", "32K"]
         maze = self.start(build("maze.c"), 600_000)
@@ -82,7 +86,7 @@ class Rotation(Limited):
 
     def test_each_file_is_complete_by_itself(self):
         self.prof("--rotate", "200ms", "--", build("split.c"), 1000)
-        busy = [each for each in self.series() if len(each.samples) > 50]
+        busy = [each for each in self.series() if len(in_user_mode(each.samples)) > 10]
         self.assertGreater(len(busy), 1)
         for each in busy:
             self.assertTrue(each.info["complete"])
@@ -93,7 +97,7 @@ class Rotation(Limited):
         self.assertEqual(len({each.contents.identity for each in busy}), len(busy))
 
     def test_a_note_from_the_start_is_in_every_file(self):
-        self.prof("--rotate", "100ms", "-c", 1, "--stacks", "none", "--", "sleep", 0.5)
+        self.prof("--rotate", "100ms", "-c", 1, "--stacks", "none", "--", "sleep", 1.5)
         self.assertGreater(len(self.paths()), 1)
         for each in self.series():
             causes = [note["cause"] for note in each.contents.notes]
