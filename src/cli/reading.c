@@ -53,8 +53,13 @@ void reading_note_gaps(struct reading *reading, const struct prof_info *info)
 {
 	const struct notes notes = { reading_print_note, reading };
 
-	for (size_t i = 0; i < info->note_count; i++)
-		notes_add(&notes, info->notes[i].remedy, "%s", info->notes[i].cause);
+	for (size_t i = 0; i < info->note_count; i++) {
+		size_t known = reading->said.index.count;
+		uint32_t id = texts_intern(&reading->said, info->notes[i].cause);
+
+		if (!id || id > known)
+			notes_add(&notes, info->notes[i].remedy, "%s", info->notes[i].cause);
+	}
 	if (info->lost_task_records)
 		notes_add(&notes,
 			  "record with larger rings (-m), or with a real-time priority (-r)",
@@ -147,6 +152,7 @@ int reading_read_files(struct reading *reading)
 	vec_each(path, &reading->files)
 		if (status == EXIT_DONE && !ferror(stdout))
 			status = reading_read_file(reading, *path);
+	texts_free(&reading->said);
 	if (status == EXIT_DONE && !ferror(stdout) && !filter_check(&reading->filter, &error))
 		status = print_error(&error, EXIT_FAILED);
 	return status;

@@ -20,6 +20,7 @@ struct reading {
 	bool json, full_names;
 	const char *file; /* being read */
 	uint64_t recordings;
+	struct texts said; /* the recorder's notes, which each file of a series repeats */
 	struct symfs symfs;
 	struct profile *profile; /* that reading_sum_files() fills */
 	struct filter filter;	 /* `take` gets only what passes it */

@@ -160,6 +160,7 @@ bool kallsyms_load(struct kallsyms *kallsyms)
 	/* With symbols missing, their code would get their neighbours' names. */
 	if (step == STEP_FAILED || kallsyms->lines->error) {
 		kallsyms_free(kallsyms);
+		kallsyms->starved_at = step == STEP_FAILED ? mem_used() : 0;
 		return false;
 	}
 	end_run(kallsyms);

@@ -31,7 +31,8 @@ struct kallsyms {
 	struct bytes names;
 	VEC(uint32_t) restarts; /* where every so many names one is stored whole */
 	uint64_t text_start, text_end;
-	unsigned hidden; /* symbols whose address read as 0 */
+	unsigned hidden;   /* symbols whose address read as 0 */
+	size_t starved_at; /* the heap that others had in use when the names did not fit; or 0 */
 
 	/* While loading. */
 	struct lines *lines;

@@ -196,12 +196,22 @@ static void note_no_kernel_names(const struct kernel *kernel)
 {
 	struct error why;
 
-	kernel_explain_no_names(kernel->kallsyms.hidden, &why);
+	if (kernel->kallsyms.starved_at) {
+		fail(&why, "out of memory");
+		advise(&why, "raise --max-memory");
+	} else {
+		kernel_explain_no_names(kernel->kallsyms.hidden, &why);
+	}
 	notes_add(kernel->modules->notes, why.remedy, "kernel frames have no names: %s", why.cause);
 }
 
 bool kernel_symbols_ready(struct kernel *kernel)
 {
+	/* A passing peak must not cost the names for the rest of a long recording. */
+	if (mem_used() + mem_limit() / 8 < kernel->kallsyms.starved_at) {
+		kernel->symbols_stale = true;
+		kernel->noted = false;
+	}
 	if (kernel->symbols_stale && !kernel->noted)
 		kallsyms_begin(&kernel->kallsyms, "/proc/kallsyms",
 			       kernel->loadable || kernel->generated);

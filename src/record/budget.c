@@ -91,7 +91,7 @@ void budget_release(struct recorder *recorder)
 
 bool budget_fail(const struct recorder *recorder, struct error *error)
 {
-	fail(error, "out of memory: the recording ends early, and can be read");
+	fail(error, "out of memory: the sampling ends early");
 	return advise(error,
 		      recorder->budget.was_reached
 			      ? MORE_MEMORY

@@ -78,7 +78,11 @@ void note_gaps(struct recorder *recorder, const struct event_totals *totals)
 		notes_add(&recorder->notes,
 			  "use -e page-faults, or a precise event of memory accesses",
 			  "--addr had no effect: no sample had a data address");
-	if (lost)
+	if (lost && recorder->journal.had_no_room)
+		notes_add(&recorder->notes,
+			  "use a faster output, or raise --max-memory or --max-size",
+			  "%" PRIu64 " samples were lost: the recorder had no room", lost);
+	else if (lost)
 		notes_add(
 			&recorder->notes,
 			recorder->options->realtime_priority

@@ -311,6 +311,7 @@ static void add_dropped_rows(struct journal *journal)
 		add_loss_row(journal,
 			     &(struct loss){ PROF_LOSS_DROPPED, journal->time,
 					     journal->events[event].dropped, .event = event });
+		journal->had_no_room |= journal->events[event].dropped != 0;
 		journal->events[event].dropped = 0;
 	}
 	add_loss_row(journal, &(struct loss){ PROF_LOSS_TASKS, journal->time,
@@ -392,6 +393,7 @@ void journal_new_file(struct journal *journal)
 	writer_new_file(&journal->writer);
 	forget_rows(journal);
 	memset(journal->events, 0, sizeof(journal->events));
+	journal->had_no_room = false;
 	journal->lost_tasks = journal->namer.nameless_jit_weight = 0;
 }
 

@@ -31,6 +31,7 @@ struct recent_stack {
 struct journal {
 	struct texts names;
 	bool in_pid_namespace;
+	bool had_no_room;	 /* for some samples of this file */
 	bool starved;		 /* of memory: new rows are dropped */
 	VEC(uint32_t) anonymous; /* the open block's samples of pid 0 */
 	uint64_t tick;		 /* the unit of times in rows */

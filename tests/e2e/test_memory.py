@@ -3,7 +3,17 @@
 import re
 from pathlib import Path
 
-from support.harness import Case, build, funcs, limited, need, sanitized, timeout, wait_until
+from support.harness import (
+    Case,
+    build,
+    funcs,
+    limited,
+    need,
+    need_kernel_samples,
+    sanitized,
+    timeout,
+    wait_until,
+)
 
 MIB = 1 << 20
 MAZE_OPTIONS = ("-e", "cpu-clock:u", "-F", 4000, "--stack-size", 4096)
@@ -48,6 +58,14 @@ class Memory(Case):
         # The clock runs on while a virtual CPU is taken away, and its samples don't.
         self.assertGreater(sum(counts), 2000)
         self.assertLess(sum(counts), 1.1 * event["count"] / 250_000)
+
+    def test_kernel_names_that_do_not_fit_do_not_blame_the_kernel(self):
+        need_kernel_samples()
+        command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=5000"]
+        said = self.record("--max-memory", "3M", "--", *command, status=None).stderr
+        need("kernel frames have no names" in said, "needs a kernel with more names")
+        need("hides its addresses" not in said, "needs to see the kernel's addresses")
+        self.assertIn("kernel frames have no names: out of memory", said)
 
     def test_rings_that_do_not_fit_are_refused(self):
         recorder = self.launch_recorder("--max-memory", "4M", "-m", "4M", "--", "true")

@@ -102,6 +102,7 @@ class Rotation(Limited):
         for each in self.series():
             causes = [note["cause"] for note in each.contents.notes]
             self.assertEqual(sum("the shortest" in cause for cause in causes), 1, causes)
+        self.assertEqual(self.prof("script", *self.paths()).stderr.count("the shortest"), 1)
 
     def test_a_long_wait_is_shared_among_the_files(self):
         self.prof("--rotate", "300ms", "--off-cpu", "--", "sleep", 1.5)
