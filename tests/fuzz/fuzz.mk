@@ -35,7 +35,7 @@ fuzz: fuzzers
 fuzz-corpus: fuzzers
 	for target in $(FUZZ); do \
 		mkdir -p tests/fuzz/corpus/$$target && \
-		$(FUZZING)/fuzz/$$target -merge=1 -use_counters=0 -close_fd_mask=3 -verbosity=0 \
+		$(FUZZING)/fuzz/$$target -set_cover_merge=1 -use_counters=0 -close_fd_mask=3 \
 			tests/fuzz/corpus/$$target $(FUZZING)/seeds/$$target \
 			$(FUZZING)/corpus/$$target || exit; \
 	done

@@ -249,6 +249,9 @@ def sketch(file: bytes) -> bytes:
             columns = take_varint(take_varint(body)[1])[1]
             made += b"~T" + tag + body[: len(body) - len(columns)]
             made += b"".join(b"~C" + tag + cells for tag, cells in tagged(columns))
+    # The corpus is public, so it tells nothing of this machine.
+    for cgroup in re.findall(rb":(/.+)", Path("/proc/self/cgroup").read_bytes()):
+        made = made.replace(cgroup + b"\0", b"/seed\0")
     return re.sub(rb"(?m)^(host|kernel|cpu): .*", rb"\1: seed", made)
 
 
