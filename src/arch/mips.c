@@ -107,13 +107,13 @@ static enum flow mips_decode_wide(struct cursor *code, uint32_t address, struct 
 		 * Code reads its own address by a call that is never taken, by one to the next
 		 * instruction, or, in musl's entry, by one over a few words of data.
 		 */
-		bool clears_s8 = slot >> 11 == MIPS_S8;
+		bool over_data = slot >> 11 == MIPS_S8 && words > 0 && words < 8;
 
 		flow = FLOW_CALL;
 		if (word >> 16 == MIPS_BAL - 1 ||
 		    (words == 1 && !slot && cursor_u32(code) >> 16 != MIPS_ADJUST_SP) ||
-		    (clears_s8 && words > 0 && words < 8)) {
-			out->size = clears_s8 ? (uint8_t)(out->target - address) : 8;
+		    over_data) {
+			out->size = over_data ? (uint8_t)(out->target - address) : 8;
 			instruction_add(out, EFFECT_CLOBBER, MIPS_RA, 0, 0);
 			flow = FLOW_NEXT;
 		}

@@ -28,7 +28,8 @@ static void check_decoder(const struct code *code, const struct piece *piece)
 
 	for (uint64_t at = piece->asked, left = 32; left--; at += instruction.size) {
 		code_decode(code, at, &instruction);
-		REQUIRE(instruction.size <= MAX_INSTRUCTION_SIZE);
+		/* On MIPS it may include a few words of data. */
+		REQUIRE(instruction.size <= 2 * MAX_INSTRUCTION_SIZE);
 		REQUIRE(instruction.size || instruction.flow == FLOW_STOP);
 		REQUIRE(instruction.effect_count <= MAX_EFFECTS);
 	}
