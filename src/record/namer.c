@@ -30,21 +30,23 @@ void namer_free(struct namer *namer)
 	vec_free(&namer->weights);
 }
 
-/* Over a whole recording, no function loses more than a FEW_FUNCTIONS-th of all weight by this. */
+/*
+ * Lossy counting: all pay the same toll, so only steadily warm ones stay. Over a whole recording,
+ * no function loses more than a FEW_FUNCTIONS-th of all weight.
+ */
 static void forget_cold_functions(struct namer *namer)
 {
 	struct texts warm = { 0 };
-	uint64_t *weights = namer->weights.at;
+	uint64_t *weights = namer->weights.at, toll = namer->weight_since_thinning / FEW_FUNCTIONS;
 
 	for (uint32_t id = 1; id < namer->weights.count; id++) {
 		uint64_t weight = weights[id];
-		uint32_t kept = weight > namer->weight_since_thinning / FEW_FUNCTIONS
-					? texts_intern(&warm, texts_get(&namer->functions, id))
-					: 0;
+		uint32_t kept =
+			weight > toll ? texts_intern(&warm, texts_get(&namer->functions, id)) : 0;
 
 		weights[id] = 0;
 		if (kept)
-			weights[kept] = weight;
+			weights[kept] = weight - toll;
 	}
 	texts_free(&namer->functions);
 	namer->functions = warm;
