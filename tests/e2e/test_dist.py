@@ -148,6 +148,7 @@ class Sources(DistCase):
         need_tool("musl-gcc")
         zlib = self.scratch / "zlib"  # which a system of musl would have in its own folders
         self.execute(ROOT / "dist" / "musl-zlib.sh", zlib)
+        (zlib / "libc.a").unlink(missing_ok=True)  # users have the stock one
         self.assert_profiles(self.build_alone("musl-gcc", f"-I{zlib}", f"-L{zlib}"))
 
     def assert_installs(self, source):

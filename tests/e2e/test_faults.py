@@ -28,6 +28,8 @@ HANG_SECONDS = 60
 STACKS = ["-e", "cpu-clock:u", "-F", 2000, "-m", "256K", "--stack-size", 2048]
 ROTATED = [*STACKS, "--off-cpu", "--sync", "--rotate", "signal", "--keep", 2]
 EARLIER = b"an earlier recording"
+# glibc itself gives up when brk, mprotect or rseq fails at the start of a program or a thread.
+FATAL_TO_GLIBC = {f"system call {number}".encode() for number in (10, 12, 334)}
 
 
 @dataclasses.dataclass
@@ -80,6 +82,8 @@ class Sweeps:
                 runs = pool.map(lambda each: self.run_failing(each, arguments, files), numbers)
                 hit = [(n, run) for n, run in enumerate(runs, first) if run.failed is not None]
                 for number, run in hit:
+                    if run.failed in FATAL_TO_GLIBC and b"GLIBC_" in PROF.read_bytes():
+                        continue
                     count, refusals = count + 1, refusals + (run.status != 0)
                     try:
                         self.assert_clean_end(run, clean)
