@@ -81,7 +81,8 @@ enum step plt_load(struct plt *plt, const struct elf *elf)
 		    table.entry_size != plt_word_size(elf) * (table.type == SHT_REL ? 2 : 3) ||
 		    table.size > elf->source->size)
 			continue;
-		for (; plt->index < table.size / table.entry_size && plt->seen < PLT_MOST_RELOCATIONS;
+		for (;
+		     plt->index < table.size / table.entry_size && plt->seen < PLT_MOST_RELOCATIONS;
 		     plt->index++, plt->seen++) {
 			if (++work > PLT_SLICE)
 				return STEP_AGAIN;
