@@ -117,10 +117,12 @@ class Speedscope(ScriptCase):
         return threads
 
     def test_it_agrees_with_the_report(self):
-        recording, _, (hottest, _) = self.split()
+        recording, samples, (hottest, count) = self.split()
         (stacks,) = (each for name, each in self.load(recording.path).items() if "split" in name)
-        self.assertEqual(stacks.most_common(1)[0][0], hottest)
-        # It weighs a sample by the time to its neighbours.
+        # It weighs a sample by the time to its neighbours, so time off the CPU lands anywhere.
+        self.assertGreater(stacks[hottest], 0.8 * count / 999)
+        if stacks.total() < 1.1 * samples / 999:
+            self.assertEqual(stacks.most_common(1)[0][0], hottest)
         times = [sample["time"] for sample in recording.samples if sample["comm"] == "split"]
         self.assertAlmostEqual(stacks.total(), (times[-1] - times[0]) / 1e9, places=4)
 
