@@ -8,7 +8,7 @@ from functools import partial
 from support.harness import ROOT, Case, build, need, need_recording, need_tool, sanitized, timeout
 
 # What the make that runs these tests would otherwise pass on to those that they run.
-INHERITED = ["MAKEFLAGS", "MFLAGS", "MAKELEVEL", "CC", "CFLAGS", "CPPFLAGS", "LDFLAGS"]
+INHERITED = ["BUILD", "MAKEFLAGS", "MFLAGS", "MAKELEVEL", "CC", "CFLAGS", "CPPFLAGS", "LDFLAGS"]
 INHERITED += ["STATIC", "WERROR", "PREFIX", "DESTDIR"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in INHERITED}
 
