@@ -5,7 +5,7 @@ import random
 import zlib
 
 from support.fake_recording import PERIOD, Fake, pack, table, tagged, varint
-from support.harness import Case, limited, sanitized
+from support.harness import Case, instrumented, limited
 
 READERS = [
     ["report"],
@@ -43,8 +43,8 @@ def with_long_names(fake):
 class Limits(Case):
     def capped(self, *arguments, status, memory=128 * MIB, seconds=10):
         caps = {"cpu": (seconds, seconds), "as": (memory, memory)}
-        if sanitized():
-            caps = {"cpu": (4 * seconds, 4 * seconds)}
+        if instrumented():
+            caps = {"cpu": (5 * seconds, 5 * seconds)}
         return self.prof(*arguments, status=status, **limited(**caps))
 
     def assert_refused(self, data, cause=TOO_MUCH, readers=READERS, **caps):

@@ -7,6 +7,7 @@ from support.harness import (
     Case,
     build,
     funcs,
+    instrumented,
     limited,
     need,
     need_kernel_samples,
@@ -37,7 +38,7 @@ class Memory(Case):
         return peak_memory(recorder.pid), self.stop_recording(recorder)
 
     def test_the_bound_holds_and_names_outlive_the_epochs(self):
-        need(not sanitized(), "the sanitizer's own memory is not bounded")
+        need(not instrumented(), "the instruments' own memory is not bounded")
         unbounded, _ = self.follow_maze(file_size=100_000)
         bounded, recording = self.follow_maze("--max-memory", "5M", file_size=100_000)
         self.assertGreater(unbounded, 5 * MIB)

@@ -52,6 +52,12 @@ def sanitized():
     return b"__asan_init" in PROF.read_bytes()
 
 
+@functools.cache
+def instrumented():
+    """Whether it is larger and slower than it would be: sanitized, or counting its lines."""
+    return sanitized() or b"LLVM_PROFILE_FILE" in PROF.read_bytes()
+
+
 def paranoia():
     return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
