@@ -129,7 +129,9 @@ def main(arguments):
         return 2
     sys.dont_write_bytecode = True
     signal.signal(signal.SIGALRM, on_alarm)
-    # A shell starts background jobs with SIGINT ignored, and our children would inherit that.
+    # A shell starts background jobs with these ignored, and our children would inherit that.
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     build = importlib.import_module("support.harness").BUILD
     tally = Tally()

@@ -224,6 +224,9 @@ static bool cfi_index_group(struct cfi *cfi)
 	group->offset = cfi->indexed;
 	for (unsigned count = 0; cfi_next_fde(cfi, &cfi->indexed, &count, &fde);)
 		cfi_group_add(group, fde.code);
+	/* Nothing but terminators is no padding any more, but a hole in the file. */
+	if (cfi->indexed - group->offset == CFI_GROUP_ENTRIES * sizeof(uint32_t))
+		cfi->indexed = cfi->table.bytes.end;
 	return true;
 }
 

@@ -63,7 +63,9 @@ class Untrusted(Case):
         program = self.public(build("untrusted.c", "-Dsecret_work=honest_work", name="bystander"))
         bystander = self.start(program)
         read_line(bystander)
-        recorder = self.start_recording("-p", f"{self.suspect.pid},{bystander.pid}", **options)
+        pids = f"{self.suspect.pid},{bystander.pid}"
+        # Small copies let the rings outlast a pause on a busy machine.
+        recorder = self.start_recording("-p", pids, "--stack-size", 2048, "-m", "512K", **options)
         self.order(self.suspect, letter)
         self.order(bystander, "w")
         status = Path(f"/proc/{recorder.pid}/status").read_text()
