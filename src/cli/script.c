@@ -7,6 +7,7 @@ struct script_run {
 	struct reading reading;
 	bool tasks;
 	uint64_t latest_time;
+	struct script_cache cache;
 };
 
 static bool script_set_tasks(void *settings, const char *value, struct error *error)
@@ -23,6 +24,8 @@ static bool script_take(struct reading *reading, const struct prof_info *info,
 	struct script_run *run = (struct script_run *)reading;
 	const struct notes notes = { reading_print_note, reading };
 
+	if (record->kind == PROF_START)
+		script_cache_free(&run->cache);
 	if (record->kind == PROF_START && record->time < run->latest_time) {
 		notes_add(&notes, "recordings are printed one after another, in the order given",
 			  "this recording starts before the previous one ends");
@@ -33,9 +36,9 @@ static bool script_take(struct reading *reading, const struct prof_info *info,
 			reading_note_losses(reading, info);
 	} else if (record->kind == PROF_SAMPLE || run->tasks) {
 		if (reading->json)
-			script_print_json(stdout, record);
+			script_print_json(stdout, &run->cache, record);
 		else
-			script_print_text(stdout, info, record);
+			script_print_text(stdout, &run->cache, info, record);
 	}
 	return true;
 }
@@ -48,6 +51,7 @@ static int script_run(const struct command *command, char **words)
 	run.reading.take = script_take;
 	if (command_parse(command, words, &run.reading, &status))
 		status = reading_read_files(&run.reading);
+	script_cache_free(&run.cache);
 	return reading_finish(&run.reading, status);
 }
 

@@ -94,9 +94,14 @@ static const char *flame_text(const struct flame *flame, uint32_t id)
 	return id ? texts_get(&flame->fold->profile->texts, id) : "";
 }
 
+static bool flame_is_too_large(const struct flame *flame)
+{
+	return flame->bytes > FLAME_BYTES && flame->limit <= FLAME_LABELLED;
+}
+
 static void flame_measure(struct flame *flame, uint32_t id, unsigned row)
 {
-	for (const struct fold_node *node; id; id = node->next) {
+	for (const struct fold_node *node; id && !flame_is_too_large(flame); id = node->next) {
 		node = table_entry(&flame->fold->nodes, id);
 		if (node->total_weight * flame->scale < flame->limit && node->key.kind != FOLD_LOST)
 			continue;
@@ -116,6 +121,14 @@ static void flame_print_amount(const struct flame *flame, const struct fold_node
 		flame->timed ? node->total_weight / 1e9 : node->total_weight);
 }
 
+/* As %.6f, which takes much longer. */
+static void flame_print_percent(FILE *out, double percent)
+{
+	unsigned millionths = (unsigned)(LESSER(percent, 100) * 1e6 + 0.5);
+
+	fprintf(out, "%u.%06u%%", millionths / 1000000, millionths % 1000000);
+}
+
 static void flame_print_frame(const struct flame *flame, const struct fold_node *node, double x,
 			      unsigned y)
 {
@@ -128,8 +141,12 @@ static void flame_print_frame(const struct flame *flame, const struct fold_node 
 		kind = kind == FOLD_KERNEL ? FOLD_KERNEL_WAITING : FOLD_WAITING;
 	for (const char *at = name; *at; at++)
 		shade += (uint8_t)*at;
-	fprintf(out, "<svg x='%.6f%%' y='%u' width='%.6f%%' height='15' fill='#%06x'><title>", x, y,
-		width, (unsigned)flame_kinds[kind].colour - shade % 8 * FLAME_SHADE);
+	fputs("<svg x='", out);
+	flame_print_percent(out, x);
+	fprintf(out, "' y='%u' width='", y);
+	flame_print_percent(out, width);
+	fprintf(out, "' height='15' fill='#%06x'><title>",
+		(unsigned)flame_kinds[kind].colour - shade % 8 * FLAME_SHADE);
 	print_xml(out, name);
 	fputc('\n', out);
 	flame_print_amount(flame, node);
@@ -169,7 +186,7 @@ void flame_write(FILE *out, const struct fold *fold)
 	for (;;) {
 		flame.bytes = flame.shown = flame.rows = 0;
 		flame_measure(&flame, 1, 1);
-		if (flame.bytes <= FLAME_BYTES || flame.limit > FLAME_LABELLED)
+		if (!flame_is_too_large(&flame))
 			break;
 		flame.limit = GREATER(2 * flame.limit, FLAME_FIRST_LIMIT);
 	}

@@ -6,9 +6,15 @@
 
 #define FOLD_PERIOD_SLACK 0.01
 
-/* What one cell, or the lost samples, add to each node on their way down. */
+/* Where a profile's node led the last time, and from which node. */
+struct fold_shortcut {
+	uint32_t from, to;
+};
+
+/* What one cell, or the lost samples, add to the node that they arrive at. */
 struct fold_walk {
 	struct fold *fold;
+	struct fold_shortcut *shortcuts;
 	struct fold_node *node; /* NULL once memory has run out */
 	uint64_t samples;
 	double weight, waited;
@@ -17,11 +23,6 @@ struct fold_walk {
 static void fold_enter(struct fold_walk *walk, const struct fold_key *key)
 {
 	walk->node = key->name ? table_put(&walk->fold->nodes, key, NULL) : NULL;
-	if (walk->node) {
-		walk->node->waited += walk->waited;
-		walk->node->total_samples += walk->samples;
-		walk->node->total_weight += walk->weight;
-	}
 }
 
 static void fold_descend(struct fold_walk *walk, uint32_t kind, uint32_t name, uint32_t dso)
@@ -31,7 +32,7 @@ static void fold_descend(struct fold_walk *walk, uint32_t kind, uint32_t name, u
 						     name, dso });
 }
 
-static void fold_descend_stack(struct fold_walk *walk, uint32_t id)
+static void fold_descend_stack(struct fold_walk *walk, uint32_t from, uint32_t id)
 {
 	const struct profile *profile = walk->fold->profile;
 	const struct profile_node *node = table_entry(&profile->nodes, id);
@@ -39,6 +40,10 @@ static void fold_descend_stack(struct fold_walk *walk, uint32_t id)
 	bool by_module = walk->fold->by_module;
 	enum fold_kind kind = FOLD_USER;
 
+	if (walk->shortcuts[id].from == from) {
+		walk->node = table_entry(&walk->fold->nodes, walk->shortcuts[id].to);
+		return;
+	}
 	if (node->guessed)
 		kind = FOLD_GUESSED;
 	else if (by_module && function->kind == PROF_MODULE_KERNEL)
@@ -46,8 +51,11 @@ static void fold_descend_stack(struct fold_walk *walk, uint32_t id)
 	else if (by_module && function->kind == PROF_MODULE_JIT)
 		kind = FOLD_JIT;
 	if (node->caller)
-		fold_descend_stack(walk, node->caller);
+		fold_descend_stack(walk, from, node->caller);
 	fold_descend(walk, kind, function->key.name, by_module ? function->key.dso : 0);
+	if (walk->node)
+		walk->shortcuts[id] =
+			(struct fold_shortcut){ from, table_id(&walk->fold->nodes, walk->node) };
 }
 
 static bool fold_arrive(struct fold_walk *walk)
@@ -55,6 +63,7 @@ static bool fold_arrive(struct fold_walk *walk)
 	if (walk->node) {
 		walk->node->samples += walk->samples;
 		walk->node->weight += walk->weight;
+		walk->node->waited += walk->waited;
 	}
 	return walk->node;
 }
@@ -68,8 +77,10 @@ struct fold_rank {
 static int fold_compare(const void *one, const void *other)
 {
 	const struct fold_rank *a = one, *b = other;
-	int order = strcmp(b->name, a->name);
+	int order = (int)b->node->key.parent - (int)a->node->key.parent;
 
+	if (!order)
+		order = strcmp(b->name, a->name);
 	if (!order)
 		order = strcmp(b->dso, a->dso);
 	return order ? order : (int)b->node->key.kind - (int)a->node->key.kind;
@@ -83,9 +94,19 @@ static bool fold_link(struct fold *fold)
 
 	if (!ranks)
 		return false;
-	for (uint32_t i = 0; i < count; i++) {
+	/* A node comes after its parent. */
+	for (uint32_t i = (uint32_t)count; i--;) {
 		struct fold_node *node = table_entry(&fold->nodes, i + 1);
 
+		node->total_samples += node->samples;
+		node->total_weight += node->weight;
+		if (i) {
+			struct fold_node *parent = table_entry(&fold->nodes, node->key.parent);
+
+			parent->total_samples += node->total_samples;
+			parent->total_weight += node->total_weight;
+			parent->waited += node->waited;
+		}
 		ranks[i] = (struct fold_rank){ texts_get(texts, node->key.name),
 					       node->key.dso ? texts_get(texts, node->key.dso) : "",
 					       node };
@@ -102,16 +123,15 @@ static bool fold_link(struct fold *fold)
 	return true;
 }
 
-bool fold_stacks(struct fold *fold)
+static bool fold_cells(struct fold *fold, struct fold_shortcut *shortcuts)
 {
 	struct profile *profile = fold->profile;
 	const struct profile_event *event = fold->event;
 	const struct fold_key root = { .name = texts_intern(&profile->texts, "all") };
 	uint32_t truncated = texts_intern(&profile->texts, "[truncated]");
-	struct fold_walk walk = { fold, NULL, event->lost, event->lost_weight, 0 };
+	struct fold_walk walk = { fold, shortcuts, NULL, event->lost, event->lost_weight, 0 };
 	double first_period = 0;
 
-	fold->nodes = TABLE_OF(struct fold_node, key);
 	fold_enter(&walk, &root);
 	if (event->lost)
 		fold_descend(&walk, FOLD_LOST, texts_intern(&profile->texts, "[lost]"), 0);
@@ -137,11 +157,25 @@ bool fold_stacks(struct fold *fold)
 		fold_descend(&walk, FOLD_THREAD, group->values[KEY_COMM], 0);
 		if (cell->key.truncated)
 			fold_descend(&walk, FOLD_TRUNCATED, truncated, 0);
-		fold_descend_stack(&walk, cell->key.node);
+		if (walk.node)
+			fold_descend_stack(&walk, table_id(&fold->nodes, walk.node),
+					   cell->key.node);
 		if (!fold_arrive(&walk))
 			return false;
 	}
-	return fold_link(fold);
+	return true;
+}
+
+bool fold_stacks(struct fold *fold)
+{
+	struct fold_shortcut *shortcuts =
+		mem_alloc((fold->profile->nodes.count + 1) * sizeof(*shortcuts));
+
+	fold->nodes = TABLE_OF(struct fold_node, key);
+	bool folded = shortcuts && fold_cells(fold, shortcuts);
+
+	mem_free(shortcuts);
+	return folded && fold_link(fold);
 }
 
 /* flamegraph.pl would take the 2 of "stub 2" for a count of its own. */

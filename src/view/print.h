@@ -5,6 +5,9 @@
 #include "../../prof.h"
 #include "../base/escape.h"
 
+/* Of the arrays that views index by a frame's id, which a file can set to millions. */
+#define MOST_CACHED_FRAMES (1 << 18)
+
 /* Escaped text in a column: padded on the left, or on the right if `width` is negative. */
 void print_padded(FILE *out, const char *text, int width);
 /* Starts a new line with a label and a text. */

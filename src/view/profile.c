@@ -1,5 +1,7 @@
 #include "profile.h"
 
+#include "print.h"
+
 /* A table whose entries are all key. */
 #define TABLE_OF_KEYS(type) ((struct table){ .entry_size = sizeof(type), .key_size = sizeof(type) })
 
@@ -71,8 +73,9 @@ static uint32_t profile_dso_of(struct profile *profile, const struct prof_module
 	return known ? known->dso = dso : 0;
 }
 
-static uint32_t profile_node_of(struct profile *profile, const struct prof_frame *frame,
-				uint32_t caller)
+/* Fills in all of the node but its caller. */
+static bool profile_learn_frame(struct profile *profile, const struct prof_frame *frame,
+				struct profile_node *learnt)
 {
 	struct profile_function_key function = { .name = texts_intern(&profile->texts,
 								      frame->func) };
@@ -82,16 +85,16 @@ static uint32_t profile_node_of(struct profile *profile, const struct prof_frame
 				  : texts_intern(&profile->texts, frame->symbol);
 	function.dso = profile_dso_of(profile, frame->module);
 	if (!function.name || !function.symbol || !function.dso)
-		return 0;
+		return false;
 
 	struct profile_function *known = table_put(&profile->functions, &function, NULL);
 
 	if (!known)
-		return 0;
+		return false;
 	known->kind = frame->module->kind;
 	known->named = frame->named;
 
-	struct profile_node node = { table_id(&profile->functions, known), caller,
+	struct profile_node node = { table_id(&profile->functions, known), 0,
 				     frame->flags & PROF_FRAME_GUESSED, 0 };
 
 	if (profile->keys & KEEP_PLACES) {
@@ -103,9 +106,25 @@ static uint32_t profile_node_of(struct profile *profile, const struct prof_frame
 
 		node.place = profile_intern(&profile->places, &place);
 		if (!node.place || (build_id && !place.build_id))
-			return 0;
+			return false;
 	}
-	return profile_intern(&profile->nodes, &node);
+	*learnt = node;
+	return true;
+}
+
+static uint32_t profile_node_of(struct profile *profile, const struct prof_frame *frame,
+				uint32_t caller)
+{
+	struct profile_node unknown = { 0 }, *known = &unknown;
+
+	/* Damaged frames have no id of their own. */
+	if (frame->id && frame->id < MOST_CACHED_FRAMES &&
+	    vec_extend(&profile->known_frames, (size_t)frame->id + 1))
+		known = &profile->known_frames.at[frame->id];
+	if (!known->function && !profile_learn_frame(profile, frame, known))
+		return 0;
+	known->caller = caller;
+	return profile_intern(&profile->nodes, known);
 }
 
 static const struct known_stack *profile_stack_of(struct profile *profile,
@@ -331,6 +350,7 @@ bool profile_add(struct profile *profile, const struct prof_info *info,
 {
 	if (record->kind == PROF_START || record->epoch != profile->epoch) {
 		table_free(&profile->known_stacks);
+		vec_free(&profile->known_frames);
 		profile->epoch = record->epoch;
 	}
 	if (record->kind == PROF_SAMPLE)
@@ -356,6 +376,7 @@ void profile_free(struct profile *profile)
 	table_free(&profile->groups);
 	table_free(&profile->cells);
 	table_free(&profile->known_stacks);
+	vec_free(&profile->known_frames);
 	table_free(&profile->process_names);
 	table_free(&profile->paths);
 	contexts_free(&profile->contexts);

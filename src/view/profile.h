@@ -112,6 +112,7 @@ struct profile {
 	uint32_t event_ids[PROF_MAX_EVENTS];
 	VEC(uint32_t) open_cells;
 	uint32_t epoch;
+	VEC(struct profile_node) known_frames; /* by the reader's ids */
 	struct table known_stacks, process_names;
 	struct contexts contexts;
 };

@@ -3,12 +3,59 @@
 #include "context.h"
 
 #define SCRIPT_COMM_WIDTH 16
+#define SCRIPT_MOST_CACHED (16 * MIB)
 
 static const char *const script_loss_names[] = { "ring", "dropped", "tasks", "throttle" };
 
 static const char *script_wait_state(const struct prof_record *wait)
 {
 	return wait->wait_flags & PROF_WAIT_PREEMPTED ? "preempted" : "blocked";
+}
+
+static ssize_t script_cache_write(void *context, const char *text, size_t size)
+{
+	bytes_add(context, text, size);
+	return (ssize_t)size;
+}
+
+void script_cache_free(struct script_cache *cache)
+{
+	if (cache->stream)
+		fclose(cache->stream);
+	vec_free(&cache->spans);
+	vec_free(&cache->text);
+	memset(cache, 0, sizeof(*cache));
+}
+
+static void script_cache_follow(struct script_cache *cache, const struct prof_record *record)
+{
+	if (record->kind == PROF_START || record->epoch != cache->epoch)
+		script_cache_free(cache);
+	cache->epoch = record->epoch;
+}
+
+/* Without room in the cache, it prints the frame anew. */
+static void script_put_frame(FILE *out, struct script_cache *cache, const struct prof_frame *frame,
+			     void (*print)(FILE *, const struct prof_frame *))
+{
+	if (!cache->stream)
+		cache->stream = fopencookie(&cache->text, "w",
+					    (cookie_io_functions_t){ .write = script_cache_write });
+	struct script_span none = { 0 }, *span = &none;
+
+	if (cache->stream && frame->id && frame->id < MOST_CACHED_FRAMES &&
+	    vec_extend(&cache->spans, (size_t)frame->id + 1))
+		span = &cache->spans.at[frame->id];
+	if (span != &none && !span->size && cache->text.count < SCRIPT_MOST_CACHED) {
+		span->start = (uint32_t)cache->text.count;
+		print(cache->stream, frame);
+		if (fflush(cache->stream) == 0 && !cache->text.failed)
+			span->size = (uint32_t)cache->text.count - span->start;
+	}
+	if (span->size)
+		fwrite(cache->text.at + span->start, 1, span->size, out);
+	else
+		print(out, frame);
 }
 
 static void script_text_prefix(FILE *out, const struct prof_record *record, bool stacks)
@@ -38,16 +85,16 @@ static void script_text_prefix(FILE *out, const struct prof_record *record, bool
  * Parsers cut the last +0x off a name, so unnamed code has one too and keeps its own. They drop a
  * frame whose name starts as (anonymous namespace) does, or whose path has a space or a ')'.
  */
-static void script_text_frame(FILE *out, const struct prof_frame *frame, char indent)
+static void script_text_frame(FILE *out, const struct prof_frame *frame)
 {
-	fprintf(out, "%c%16" PRIx64 " %s", indent, frame->address, *frame->func == '(' ? "::" : "");
+	fprintf(out, "%16" PRIx64 " %s", frame->address, *frame->func == '(' ? "::" : "");
 	print_text(out, frame->func);
 	fprintf(out, "+0x%" PRIx64 " (", frame->address - frame->start);
 	print_field(out, frame->module->path, " )");
 	fputs(frame->flags & PROF_FRAME_GUESSED ? ") [guessed]\n" : ")\n", out);
 }
 
-static void script_text_sample(FILE *out, const struct prof_info *info,
+static void script_text_sample(FILE *out, struct script_cache *cache, const struct prof_info *info,
 			       const struct prof_record *record, bool stacks)
 {
 	size_t width = 0;
@@ -58,8 +105,10 @@ static void script_text_sample(FILE *out, const struct prof_info *info,
 	print_padded(out, record->event->name, (int)width);
 	fputs(stacks ? ": \n" : ": ", out);
 	for (const struct prof_stack *stack = record->stack; stack;
-	     stack = stacks ? stack->caller : NULL)
-		script_text_frame(out, stack->frame, stacks ? '\t' : ' ');
+	     stack = stacks ? stack->caller : NULL) {
+		fputc(stacks ? '\t' : ' ', out);
+		script_put_frame(out, cache, stack->frame, script_text_frame);
+	}
 	if (stacks && record->stop != PROF_STOP_WHOLE)
 		fprintf(out, "\t%16d [truncated] ([unknown])\n", 0);
 	/* Comments, which parsers of perf's layout step over. */
@@ -124,15 +173,17 @@ static void script_text_task(FILE *out, const struct prof_record *record)
 	}
 }
 
-void script_print_text(FILE *out, const struct prof_info *info, const struct prof_record *record)
+void script_print_text(FILE *out, struct script_cache *cache, const struct prof_info *info,
+		       const struct prof_record *record)
 {
 	bool stacks = strcmp(info->stacks, "none") != 0;
 
+	script_cache_follow(cache, record);
 	if (record->kind == PROF_START || record->kind == PROF_END)
 		return;
 	script_text_prefix(out, record, stacks);
 	if (record->kind == PROF_SAMPLE) {
-		script_text_sample(out, info, record, stacks);
+		script_text_sample(out, cache, info, record, stacks);
 		return;
 	}
 	if (record->kind == PROF_LOSS)
@@ -167,7 +218,8 @@ static void script_json_frame(FILE *out, const struct prof_frame *frame)
 	fputc('}', out);
 }
 
-static void script_json_sample(FILE *out, const struct prof_record *record)
+static void script_json_sample(FILE *out, struct script_cache *cache,
+			       const struct prof_record *record)
 {
 	json_count(out, "cpu", record->cpu);
 	json_int(out, "pid", record->thread->process->pid);
@@ -191,7 +243,7 @@ static void script_json_sample(FILE *out, const struct prof_record *record)
 	}
 	fputs(",\"stack\":[", out);
 	for (const struct prof_stack *stack = record->stack; stack; stack = stack->caller) {
-		script_json_frame(out, stack->frame);
+		script_put_frame(out, cache, stack->frame, script_json_frame);
 		fputc(stack->caller ? ',' : ']', out);
 	}
 }
@@ -231,13 +283,14 @@ static void script_json_task(FILE *out, const struct prof_record *record)
 	}
 }
 
-void script_print_json(FILE *out, const struct prof_record *record)
+void script_print_json(FILE *out, struct script_cache *cache, const struct prof_record *record)
 {
+	script_cache_follow(cache, record);
 	if (record->kind == PROF_START || record->kind == PROF_END)
 		return;
 	fprintf(out, "{\"time\":%" PRIu64, record->time);
 	if (record->kind == PROF_SAMPLE)
-		script_json_sample(out, record);
+		script_json_sample(out, cache, record);
 	else if (record->kind == PROF_LOSS)
 		script_json_loss(out, record);
 	else

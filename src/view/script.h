@@ -2,10 +2,27 @@
 #ifndef PROF_SCRIPT_H
 #define PROF_SCRIPT_H
 
+#include "../base/vec.h"
 #include "print.h"
 
+struct script_span {
+	uint32_t start, size;
+};
+
+/* Each frame's text, made once in its epoch. A zeroed one is empty, and serves one layout. */
+struct script_cache {
+	FILE *stream; /* into `text` */
+	struct bytes text;
+	VEC(struct script_span) spans; /* by the frame's id */
+	uint32_t epoch;
+};
+
+/* Also call it at each PROF_START that is not printed. */
+void script_cache_free(struct script_cache *cache);
+
 /* These print nothing for the start and the end of a recording. */
-void script_print_text(FILE *out, const struct prof_info *info, const struct prof_record *record);
-void script_print_json(FILE *out, const struct prof_record *record);
+void script_print_text(FILE *out, struct script_cache *cache, const struct prof_info *info,
+		       const struct prof_record *record);
+void script_print_json(FILE *out, struct script_cache *cache, const struct prof_record *record);
 
 #endif
