@@ -73,7 +73,9 @@ class Narrowing(Case):
         script = 'echo $$ > "$0"; exec "$1" 600'
         self.execute("sh", "-c", script, folder / "inner" / "cgroup.procs", inside)
         recording = self.stop_recording(whole)
-        self.assertEqual(comms(recording) - {"sh"}, {inside.name})
+        # /proc is asked after the sample, so the moment before the move may count too.
+        launchers = {"sh", Path("/proc/self/comm").read_text().strip()}
+        self.assertEqual(comms(recording) - launchers, {inside.name})
         self.assert_absent(recording, outside.name)
         self.assertIn("no task has matched", self.stop_recording(namesake).stderr)
 
