@@ -85,6 +85,7 @@
 
 #include "src/write/destination.c"
 #include "src/write/output.c"
+#include "src/write/seal.c"
 #include "src/write/writer.c"
 
 #include "src/record/namer.c"
