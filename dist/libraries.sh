@@ -32,17 +32,14 @@ local void put_bits(deflate_state *s, int bits, int count) send_bits(s, bits, co
 musl_parts='dirent/fdopendir dirent/readdir env/__init_tls env/__libc_start_main
 	env/getenv fcntl/fcntl fcntl/open fcntl/openat internal/intscan internal/procfdname
 	internal/shgetc internal/vdso malloc/calloc malloc/mallocng/free malloc/mallocng/malloc
-	malloc/mallocng/malloc_usable_size
-	malloc/mallocng/realloc misc/getrlimit misc/ioctl mman/mmap mman/mremap network/socketpair
-	process/_Fork process/execvp process/fork linux/ppoll signal/sigaction stat/fstatat
-	stdio/__fdopen stdio/__fmodeflags stdio/__lockfile stdio/__overflow stdio/__stdio_exit
-	stdio/__stdio_read stdio/__stdio_write stdio/fclose stdio/fflush stdio/fopen stdio/fputc
-	stdio/freopen stdio/fwrite stdio/putchar stdio/puts stdlib/qsort stdlib/strtol
-	string/strcasecmp string/strncasecmp thread/__lock thread/__timedwait thread/__wait
-	thread/pthread_cond_timedwait thread/pthread_create thread/pthread_join
-	thread/pthread_mutex_timedlock thread/pthread_mutex_trylock thread/pthread_mutex_unlock
-	thread/pthread_setschedparam thread/vmlock time/__secs_to_tm time/clock_gettime
-	time/clock_nanosleep unistd/dup3'
+	malloc/mallocng/malloc_usable_size malloc/mallocng/realloc misc/getrlimit mman/mmap
+	mman/mremap network/socketpair process/_Fork process/execvp process/fork linux/ppoll
+	signal/sigaction stat/fstatat stdio/__fdopen stdio/__fmodeflags stdio/__lockfile
+	stdio/__overflow stdio/__stdio_exit stdio/__stdio_read stdio/__stdio_write stdio/fclose
+	stdio/fflush stdio/fopen stdio/fputc stdio/freopen stdio/fwrite stdio/putchar stdio/puts
+	stdlib/strtol string/strcasecmp string/strncasecmp thread/__lock thread/__timedwait
+	thread/__wait thread/pthread_create thread/pthread_join thread/pthread_setschedparam
+	thread/vmlock time/__secs_to_tm time/clock_gettime time/clock_nanosleep unistd/dup3'
 
 # Usage: compile_small_musl DIR ARCH COMPILER..
 # ARCH is musl's name for it. The rest of musl must come from a libc.a of the same version.

@@ -35,6 +35,59 @@ STAND_IN char *strstr(const char *text, const char *part)
 	return (char *)text;
 }
 
+static void swap_items(char *one, char *other, size_t size)
+{
+	typedef uint32_t __attribute__((may_alias, aligned(1))) word;
+
+	for (; size >= sizeof(word); size -= sizeof(word)) {
+		word held = *(word *)(one + size - sizeof(word));
+
+		*(word *)(one + size - sizeof(word)) = *(word *)(other + size - sizeof(word));
+		*(word *)(other + size - sizeof(word)) = held;
+	}
+	while (size--) {
+		char held = one[size];
+
+		one[size] = other[size];
+		other[size] = held;
+	}
+}
+
+/* Shell's sort, with Gonnet's gaps. It compares half as often as musl's smoothsort. */
+STAND_IN void qsort(void *items, size_t count, size_t size,
+		    int (*compare)(const void *, const void *))
+{
+	char *first = items, *end = first + count * size;
+
+	for (size_t gap = count; gap > 1;) {
+		gap = gap < 5 ? 1 : (5 * gap - 1) / 11;
+		size_t stride = gap * size;
+
+		for (char *next = first + stride; next < end; next += size)
+			for (char *at = next; at >= first + stride && compare(at - stride, at) > 0;
+			     at -= stride)
+				swap_items(at - stride, at, size);
+	}
+}
+
+/* Only compressed debug sections have this checksum. The sums can't overflow within a run. */
+STAND_IN uLong adler32(uLong before, const Bytef *at, uInt size)
+{
+	uint32_t sum = before & 0xffff, sum_of_sums = (uint32_t)before >> 16;
+
+	if (!at)
+		return 1;
+	while (size) {
+		uInt run = LESSER(size, 4096);
+
+		for (size -= run; run--; sum_of_sums += sum)
+			sum += *at++;
+		sum %= 65521;
+		sum_of_sums %= 65521;
+	}
+	return sum_of_sums << 16 | sum;
+}
+
 #ifndef __GLIBC__ /* whose headers the linters read */
 /* musl's can also set the limit thread by thread, as only Linux before 2.6.10 needs. */
 STAND_IN int setrlimit(int resource, const struct rlimit *limit)
@@ -46,6 +99,85 @@ STAND_IN int setrlimit(int resource, const struct rlimit *limit)
 	return (int)(result && errno == ENOSYS ? syscall(SYS_setrlimit, (long)resource, narrow)
 					       : result);
 }
+
+/* musl's also converts the requests that hold a time, and prof makes none. */
+STAND_IN int ioctl(int fd, int request, ...)
+{
+	va_list args;
+
+	va_start(args, request);
+	void *argument = va_arg(args, void *);
+
+	va_end(args);
+	return (int)syscall(SYS_ioctl, (long)fd, (long)request, argument);
+}
+
+/* Mutexes and conditions of the default kind, without timeouts. Each is a futex in its first word.
+ */
+enum {
+	FUTEX_PRIVATE_WAIT = 128,
+	FUTEX_PRIVATE_WAKE
+};
+enum {
+	MUTEX_FREE,
+	MUTEX_HELD,
+	MUTEX_WANTED
+};
+
+static void futex(void *word, long operation, long value)
+{
+	int saved = errno;
+
+	syscall(SYS_futex, word, operation, value, NULL);
+	errno = saved;
+}
+
+STAND_IN int pthread_mutex_lock(pthread_mutex_t *mutex)
+{
+	/* Who finds it taken may have wiped another's mark, and so marks it until it is its own. */
+	for (int mark = MUTEX_HELD; __atomic_exchange_n((int *)mutex, mark, __ATOMIC_ACQUIRE);
+	     mark = MUTEX_WANTED)
+		futex(mutex, FUTEX_PRIVATE_WAIT, MUTEX_WANTED);
+	return 0;
+}
+
+STAND_IN int pthread_mutex_unlock(pthread_mutex_t *mutex)
+{
+	if (__atomic_exchange_n((int *)mutex, MUTEX_FREE, __ATOMIC_RELEASE) == MUTEX_WANTED)
+		futex(mutex, FUTEX_PRIVATE_WAKE, 1);
+	return 0;
+}
+
+STAND_IN int pthread_cond_wait(pthread_cond_t *restrict condition, pthread_mutex_t *restrict mutex)
+{
+	int signals = __atomic_load_n((int *)condition, __ATOMIC_RELAXED);
+
+	pthread_mutex_unlock(mutex);
+	futex(condition, FUTEX_PRIVATE_WAIT, signals);
+	return pthread_mutex_lock(mutex);
+}
+
+STAND_IN int pthread_cond_signal(pthread_cond_t *condition)
+{
+	__atomic_add_fetch((int *)condition, 1, __ATOMIC_RELAXED);
+	futex(condition, FUTEX_PRIVATE_WAKE, 1);
+	return 0;
+}
+
+/* With these, musl keeps threads from starting while dlopen() runs. prof loads nothing. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+STAND_IN void __inhibit_ptc(void)
+{
+}
+
+STAND_IN void __acquire_ptc(void)
+{
+}
+
+STAND_IN void __release_ptc(void)
+{
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #endif
 
 #ifdef SYSTEM_ZLIB
