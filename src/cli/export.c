@@ -124,7 +124,7 @@ static bool export_svg(struct export_run *run)
 static bool export_pprof(struct export_run *run)
 {
 	return export_open(run) &&
-	       (pprof_write(stdout, &run->profile, &export_notes) || fail_memory(&run->error));
+	       (pprof_write(stdout, &run->profile) || fail_memory(&run->error));
 }
 
 static const struct export_format export_formats[] = {

@@ -70,54 +70,68 @@ static bool fold_arrive(struct fold_walk *walk)
 
 struct fold_rank {
 	const char *name, *dso;
-	struct fold_node *node;
+	uint32_t kind, id;
 };
 
 /* The last first. Ids are left out of it, so that the order of the samples does not matter. */
 static int fold_compare(const void *one, const void *other)
 {
 	const struct fold_rank *a = one, *b = other;
-	int order = (int)b->node->key.parent - (int)a->node->key.parent;
+	int order = strcmp(b->name, a->name);
 
 	if (!order)
-		order = strcmp(b->name, a->name);
-	if (!order)
 		order = strcmp(b->dso, a->dso);
-	return order ? order : (int)b->node->key.kind - (int)a->node->key.kind;
+	return order ? order : (int)b->kind - (int)a->kind;
+}
+
+static void fold_adopt(struct fold *fold, struct fold_node *parent, uint32_t id)
+{
+	((struct fold_node *)table_entry(&fold->nodes, id))->next = parent->child;
+	parent->child = id;
+}
+
+static void fold_sort_children(struct fold *fold, struct fold_node *parent, struct fold_rank *ranks)
+{
+	const struct texts *texts = &fold->profile->texts;
+	size_t count = 0;
+
+	for (uint32_t id = parent->child; id;) {
+		const struct fold_node *node = table_entry(&fold->nodes, id);
+
+		ranks[count++] =
+			(struct fold_rank){ texts_get(texts, node->key.name),
+					    node->key.dso ? texts_get(texts, node->key.dso) : "",
+					    node->key.kind, id };
+		id = node->next;
+	}
+	qsort(ranks, count, sizeof(*ranks), fold_compare);
+	parent->child = 0;
+	for (size_t i = 0; i < count; i++)
+		fold_adopt(fold, parent, ranks[i].id);
 }
 
 static bool fold_link(struct fold *fold)
 {
-	const struct texts *texts = &fold->profile->texts;
-	size_t count = fold->nodes.count;
-	struct fold_rank *ranks = mem_alloc(count * sizeof(*ranks));
+	struct fold_rank *ranks = mem_alloc(fold->nodes.count * sizeof(*ranks));
 
 	if (!ranks)
 		return false;
-	/* A node comes after its parent. */
-	for (uint32_t i = (uint32_t)count; i--;) {
-		struct fold_node *node = table_entry(&fold->nodes, i + 1);
+	/* A node comes after its parent, so from the end each has all of its children in its turn.
+	 */
+	for (uint32_t id = (uint32_t)fold->nodes.count; id; id--) {
+		struct fold_node *node = table_entry(&fold->nodes, id);
 
+		fold_sort_children(fold, node, ranks);
 		node->total_samples += node->samples;
 		node->total_weight += node->weight;
-		if (i) {
+		if (node->key.parent) {
 			struct fold_node *parent = table_entry(&fold->nodes, node->key.parent);
 
 			parent->total_samples += node->total_samples;
 			parent->total_weight += node->total_weight;
 			parent->waited += node->waited;
+			fold_adopt(fold, parent, id);
 		}
-		ranks[i] = (struct fold_rank){ texts_get(texts, node->key.name),
-					       node->key.dso ? texts_get(texts, node->key.dso) : "",
-					       node };
-	}
-	qsort(ranks + 1, count - 1, sizeof(*ranks), fold_compare);
-	for (size_t i = 1; i < count; i++) {
-		struct fold_node *node = ranks[i].node;
-		struct fold_node *parent = table_entry(&fold->nodes, node->key.parent);
-
-		node->next = parent->child;
-		parent->child = table_id(&fold->nodes, node);
 	}
 	mem_free(ranks);
 	return true;

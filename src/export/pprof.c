@@ -269,7 +269,7 @@ static void pprof_free(void *context, void *block)
 	mem_free(block);
 }
 
-bool pprof_write(FILE *out, const struct profile *profile, const struct notes *notes)
+bool pprof_write(FILE *out, const struct profile *profile)
 {
 	enum {
 		LEVEL = 4,
@@ -279,7 +279,6 @@ bool pprof_write(FILE *out, const struct profile *profile, const struct notes *n
 	};
 	struct pprof pprof = { 0 };
 
-	(void)notes;
 	pprof.profile = profile;
 	pprof.out = out;
 	pprof.written.entry_size = pprof.written.key_size = 2 * sizeof(uint32_t);

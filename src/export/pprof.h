@@ -2,7 +2,6 @@
 #ifndef PROF_PPROF_H
 #define PROF_PPROF_H
 
-#include "../base/error.h"
 #include "../view/profile.h"
 
 #include <stdio.h>
@@ -11,6 +10,6 @@
 #define PPROF_KEYS (1U << KEY_COMM | 1U << KEY_PID | 1U << KEY_TID | KEEP_PLACES)
 
 /* Each event becomes a sample type. False without memory. */
-bool pprof_write(FILE *out, const struct profile *profile, const struct notes *notes);
+bool pprof_write(FILE *out, const struct profile *profile);
 
 #endif

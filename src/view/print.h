@@ -5,8 +5,8 @@
 #include "../../prof.h"
 #include "../base/escape.h"
 
-/* Of the arrays that views index by a frame's id, which a file can set to millions. */
-#define MOST_CACHED_FRAMES (1 << 18)
+/* Of the arrays that views index by one of the reader's ids, which a file can set to millions. */
+#define MOST_CACHED_IDS (1 << 18)
 
 /* Escaped text in a column: padded on the left, or on the right if `width` is negative. */
 void print_padded(FILE *out, const char *text, int width);

@@ -5,13 +5,13 @@
 /* A table whose entries are all key. */
 #define TABLE_OF_KEYS(type) ((struct table){ .entry_size = sizeof(type), .key_size = sizeof(type) })
 
-/* What the reader's ids stand for here. */
-struct known_stack {
-	struct known_stack_key {
-		uint32_t id, entry; /* of the interrupt that it is cut at, or 0 */
+/* The frames of a function share the reader's objects. */
+struct known_function {
+	struct known_function_key {
+		const char *symbol;
+		const struct prof_module *module;
 	} key;
-	uint32_t node;
-	bool guessed; /* in any frame */
+	uint32_t id;
 };
 
 struct profile_process {
@@ -34,7 +34,7 @@ void profile_init(struct profile *profile, unsigned keys)
 		.nodes = TABLE_OF_KEYS(struct profile_node),
 		.groups = TABLE_OF_KEYS(struct profile_group),
 		.cells = TABLE_OF(struct profile_cell, key),
-		.known_stacks = TABLE_OF(struct known_stack, key),
+		.known_functions = TABLE_OF(struct known_function, key),
 		.paths = TABLE_OF(struct profile_path, text),
 		.process_names = TABLE_OF(struct profile_process, pid),
 	};
@@ -73,30 +73,39 @@ static uint32_t profile_dso_of(struct profile *profile, const struct prof_module
 	return known ? known->dso = dso : 0;
 }
 
+static uint32_t profile_function_of(struct profile *profile, const struct prof_frame *frame)
+{
+	const struct known_function_key seen = { frame->symbol, frame->module };
+	struct known_function *known = table_put(&profile->known_functions, &seen, NULL);
+
+	if (!known || known->id)
+		return known ? known->id : 0;
+
+	struct profile_function_key key = { .name = texts_intern(&profile->texts, frame->func) };
+
+	key.symbol = frame->symbol == frame->func ? key.name
+						  : texts_intern(&profile->texts, frame->symbol);
+	key.dso = profile_dso_of(profile, frame->module);
+
+	struct profile_function *function = key.name && key.symbol && key.dso
+						    ? table_put(&profile->functions, &key, NULL)
+						    : NULL;
+
+	if (!function)
+		return 0;
+	function->kind = frame->module->kind;
+	return known->id = table_id(&profile->functions, function);
+}
+
 /* Fills in all of the node but its caller. */
 static bool profile_learn_frame(struct profile *profile, const struct prof_frame *frame,
 				struct profile_node *learnt)
 {
-	struct profile_function_key function = { .name = texts_intern(&profile->texts,
-								      frame->func) };
-
-	function.symbol = frame->symbol == frame->func
-				  ? function.name
-				  : texts_intern(&profile->texts, frame->symbol);
-	function.dso = profile_dso_of(profile, frame->module);
-	if (!function.name || !function.symbol || !function.dso)
-		return false;
-
-	struct profile_function *known = table_put(&profile->functions, &function, NULL);
-
-	if (!known)
-		return false;
-	known->kind = frame->module->kind;
-	known->named = frame->named;
-
-	struct profile_node node = { table_id(&profile->functions, known), 0,
+	struct profile_node node = { profile_function_of(profile, frame), 0,
 				     frame->flags & PROF_FRAME_GUESSED, 0 };
 
+	if (!node.function)
+		return false;
 	if (profile->keys & KEEP_PLACES) {
 		const char *build_id = frame->module->build_id;
 		struct profile_place place = { frame->address, frame->flags, node.function,
@@ -118,7 +127,7 @@ static uint32_t profile_node_of(struct profile *profile, const struct prof_frame
 	struct profile_node unknown = { 0 }, *known = &unknown;
 
 	/* Damaged frames have no id of their own. */
-	if (frame->id && frame->id < MOST_CACHED_FRAMES &&
+	if (frame->id && frame->id < MOST_CACHED_IDS &&
 	    vec_extend(&profile->known_frames, (size_t)frame->id + 1))
 		known = &profile->known_frames.at[frame->id];
 	if (!known->function && !profile_learn_frame(profile, frame, known))
@@ -127,35 +136,36 @@ static uint32_t profile_node_of(struct profile *profile, const struct prof_frame
 	return profile_intern(&profile->nodes, known);
 }
 
-static const struct known_stack *profile_stack_of(struct profile *profile,
-						  const struct prof_stack *stack,
-						  const struct prof_stack *entry)
+/* Its node is 0 without memory. */
+static struct known_stack profile_stack_of(struct profile *profile, const struct prof_stack *stack,
+					   const struct prof_stack *entry)
 {
 	const struct prof_stack *unknown[PROF_MAX_DEPTH];
-	struct known_stack_key key = { 0, entry ? entry->id : 0 };
-	struct known_stack *known = NULL;
+	struct known_stack known = { .entry = entry ? entry->id : 0 };
 	size_t count = 0;
 
 	for (; stack; stack = stack == entry ? NULL : stack->caller) {
-		key.id = stack->id;
-		known = table_find(&profile->known_stacks, &key);
-		if (known)
+		size_t slot = stack->id % MOST_CACHED_IDS;
+
+		if (!vec_extend(&profile->known_stacks, slot + 1))
+			return known;
+
+		const struct known_stack *cached = &profile->known_stacks.at[slot];
+
+		if (cached->node && cached->id == stack->id && cached->entry == known.entry) {
+			known = *cached;
 			break;
+		}
 		unknown[count++] = stack;
 	}
 	while (count) {
-		struct known_stack caller = known ? *known : (struct known_stack){ 0 };
-
 		stack = unknown[--count];
-		key.id = stack->id;
-
-		uint32_t node = profile_node_of(profile, stack->frame, caller.node);
-
-		known = node ? table_put(&profile->known_stacks, &key, NULL) : NULL;
-		if (!known)
-			return NULL;
-		known->node = node;
-		known->guessed = caller.guessed || stack->frame->flags & PROF_FRAME_GUESSED;
+		known.id = stack->id;
+		known.node = profile_node_of(profile, stack->frame, known.node);
+		if (!known.node)
+			break;
+		known.guessed |= stack->frame->flags & PROF_FRAME_GUESSED;
+		profile->known_stacks.at[stack->id % MOST_CACHED_IDS] = known;
 	}
 	return known;
 }
@@ -247,16 +257,16 @@ static bool profile_add_sample(struct profile *profile, const struct prof_record
 	bool marked = state != STATE_RUNNING && profile->keys & SUM_AS_WALL;
 	/* The mark must not make a stack deeper than any may be. */
 	bool full = marked && sample->stack->depth == PROF_MAX_DEPTH;
-	const struct known_stack *stack = profile_stack_of(
+	const struct known_stack stack = profile_stack_of(
 		profile, full ? sample->stack->caller : sample->stack, context.entry);
 
-	if (!stack)
+	if (!stack.node)
 		return false;
 
 	struct profile_cell_key key = {
 		profile_group_of(profile, sample, &context, state),
-		marked ? profile_wait_node(profile, stack->node, state == STATE_PREEMPTED)
-		       : stack->node,
+		marked ? profile_wait_node(profile, stack.node, state == STATE_PREEMPTED)
+		       : stack.node,
 		sample->stop != PROF_STOP_WHOLE && !context.entry,
 	};
 
@@ -274,7 +284,7 @@ static bool profile_add_sample(struct profile *profile, const struct prof_record
 		cell->self = (uint16_t)(sample->stack->depth - self_of(sample)->depth);
 	cell->open_weight += (double)sample->period;
 	event->truncated += key.truncated;
-	event->guessed += stack->guessed;
+	event->guessed += stack.guessed;
 	return true;
 }
 
@@ -345,12 +355,18 @@ static void profile_close_event(struct profile *profile, const struct prof_info 
 		event->duration += info->end_time - info->start_time;
 }
 
+static void profile_forget_epoch(struct profile *profile)
+{
+	table_free(&profile->known_functions);
+	vec_free(&profile->known_frames);
+	vec_free(&profile->known_stacks);
+}
+
 bool profile_add(struct profile *profile, const struct prof_info *info,
 		 const struct prof_record *record)
 {
 	if (record->kind == PROF_START || record->epoch != profile->epoch) {
-		table_free(&profile->known_stacks);
-		vec_free(&profile->known_frames);
+		profile_forget_epoch(profile);
 		profile->epoch = record->epoch;
 	}
 	if (record->kind == PROF_SAMPLE)
@@ -375,8 +391,7 @@ void profile_free(struct profile *profile)
 	table_free(&profile->nodes);
 	table_free(&profile->groups);
 	table_free(&profile->cells);
-	table_free(&profile->known_stacks);
-	vec_free(&profile->known_frames);
+	profile_forget_epoch(profile);
 	table_free(&profile->process_names);
 	table_free(&profile->paths);
 	contexts_free(&profile->contexts);

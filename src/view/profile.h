@@ -36,8 +36,7 @@ enum profile_key {
 
 #define GROUP_KEYS ((1U << KEY_DSO) - 1)
 #define KEEP_PLACES (1U << PROFILE_KEYS) /* among the keys: tell nodes apart by address too */
-/* Among the keys: all events are the one event `wall`, and waits end in [blocked] or [preempted].
- */
+/* Among the keys: all events are one, `wall`, and waits end in [blocked] or [preempted]. */
 #define SUM_AS_WALL (2U << PROFILE_KEYS)
 
 /* Names are ids in the profile's `texts`. */
@@ -46,7 +45,6 @@ struct profile_function {
 		uint32_t name, symbol, dso; /* overloads differ only in the symbol */
 	} key;
 	enum prof_module_kind kind;
-	bool named;
 	bool chosen; /* see choose.h */
 };
 
@@ -98,6 +96,13 @@ struct profile_event {
 	bool multiplexed;
 };
 
+/* What a stack of the reader's stands for here. */
+struct known_stack {
+	uint32_t id, entry; /* the reader's, of it and of the interrupt that it is cut at, or 0 */
+	uint32_t node;
+	bool guessed; /* in any frame */
+};
+
 struct profile {
 	unsigned keys;		   /* a bit for each enum profile_key that tells groups apart */
 	bool has_stacks, has_data; /* some recording asked for stacks; some sample has an address */
@@ -113,7 +118,8 @@ struct profile {
 	VEC(uint32_t) open_cells;
 	uint32_t epoch;
 	VEC(struct profile_node) known_frames; /* by the reader's ids */
-	struct table known_stacks, process_names;
+	VEC(struct known_stack) known_stacks;  /* the latest of those whose ids share a slot */
+	struct table known_functions, process_names;
 	struct contexts contexts;
 };
 

@@ -7,6 +7,12 @@ struct tally_step {
 	bool guessed, recursive;
 };
 
+/* What is remembered of a function from one cell to the next. */
+struct tally_memo {
+	uint32_t group, row; /* in a flat report: its latest row, and for which group */
+	uint16_t place;	     /* in a tree: its index in the path, if the path agrees */
+};
+
 struct tallier {
 	struct table *rows;
 	const struct profile *profile;
@@ -17,19 +23,18 @@ struct tallier {
 	const struct profile_cell *cell;
 	struct tally_step path[PROF_MAX_DEPTH];
 	size_t depth;
-	uint16_t *places; /* by function: its index in the path, if the path agrees */
+	struct tally_memo *memos; /* by function */
 };
 
-/* Counts the cell for a row. NULL without memory. */
-static struct tally_row *tally_count(struct tallier *tally, struct tally_key key,
-				     struct tally_step step, bool self)
+/* The row of `key` and a function, which may be 0. Returns its id, or 0 without memory. */
+static uint32_t tally_row_of(struct tallier *tally, struct tally_key key, uint32_t function_id)
 {
 	const struct profile *profile = tally->profile;
 	uint32_t symbol = 0;
 
-	if (step.function && profile->keys & 1U << KEY_DSO) {
+	if (function_id && profile->keys & 1U << KEY_DSO) {
 		const struct profile_function *function =
-			table_entry(&profile->functions, step.function);
+			table_entry(&profile->functions, function_id);
 
 		key.values[KEY_DSO] = function->key.dso;
 		if (profile->keys & 1U << KEY_SYM) {
@@ -41,8 +46,18 @@ static struct tally_row *tally_count(struct tallier *tally, struct tally_key key
 	struct tally_row *row = table_put(tally->rows, &key, NULL);
 
 	if (!row)
-		return NULL;
+		return 0;
 	row->symbol = !row->symbol || row->symbol == symbol ? symbol : key.values[KEY_SYM];
+	return table_id(tally->rows, row);
+}
+
+/* Counts the cell for a row. False for row 0. */
+static bool tally_count(struct tallier *tally, uint32_t id, struct tally_step step, bool self)
+{
+	struct tally_row *row = tally_row(tally->rows, id);
+
+	if (!row)
+		return false;
 	row->recursive |= step.recursive;
 	if (self) {
 		row->self += tally->cell->weight;
@@ -55,7 +70,7 @@ static struct tally_row *tally_count(struct tallier *tally, struct tally_key key
 		row->sure += tally->cell->weight;
 		row->last_sure_cell = tally->cell_id;
 	}
-	return row;
+	return true;
 }
 
 /* Lists the cell's stack from the leaf, or for callers from the innermost chosen function. */
@@ -92,7 +107,7 @@ static void tally_fold_path(struct tallier *tally, size_t count)
 	}
 	tally->depth = 0;
 	for (size_t i = 0; i < count; i++) {
-		uint16_t *place = &tally->places[path[i].function];
+		uint16_t *place = &tally->memos[path[i].function].place;
 
 		if (*place < tally->depth && path[*place].function == path[i].function) {
 			path[*place].recursive = true;
@@ -111,11 +126,29 @@ static bool tally_descend(struct tallier *tally, struct tally_key *key, enum tal
 {
 	key->kind = kind;
 
-	const struct tally_row *row = tally_count(tally, *key, step, self);
+	uint32_t row = tally_row_of(tally, *key, step.function);
 
-	if (row)
-		*key = (struct tally_key){ .parent = table_id(tally->rows, row) };
-	return row;
+	*key = (struct tally_key){ .parent = row };
+	return tally_count(tally, row, step, self);
+}
+
+static bool tally_add_flat(struct tallier *tally, const struct tally_key *key, size_t count)
+{
+	const struct profile_cell *cell = tally->cell;
+	bool by_code = tally->profile->keys & 1U << KEY_DSO;
+
+	for (size_t i = 0; i < (by_code ? count : 1); i++) {
+		struct tally_step step = tally->path[i];
+		struct tally_memo *memo = &tally->memos[step.function];
+
+		if (memo->group != cell->key.group) {
+			memo->group = cell->key.group;
+			memo->row = tally_row_of(tally, *key, step.function);
+		}
+		if (!tally_count(tally, memo->row, step, !by_code || i == cell->self))
+			return false;
+	}
+	return true;
 }
 
 static bool tally_add_cell(struct tallier *tally)
@@ -131,13 +164,8 @@ static bool tally_add_cell(struct tallier *tally)
 		return true;
 	tally_row(tally->rows, group->event)->total += cell->weight;
 	memcpy(key.values, group->values, sizeof(group->values));
-	if (tally->shape == TALLY_FLAT) {
-		bool by_code = tally->profile->keys & 1U << KEY_DSO;
-
-		for (size_t i = 0; ok && i < (by_code ? count : 1); i++)
-			ok = tally_count(tally, key, tally->path[i], !by_code || i == cell->self);
-		return ok;
-	}
+	if (tally->shape == TALLY_FLAT)
+		return tally_add_flat(tally, &key, count);
 	tally_fold_path(tally, count);
 
 	bool self = callers && from_leaf;
@@ -200,9 +228,9 @@ bool tally_profile(struct table *rows, const struct profile *profile, enum tally
 	struct tallier tally = { .rows = rows, .profile = profile, .shape = shape };
 
 	*rows = TABLE_OF(struct tally_row, key);
-	tally.places = mem_alloc((profile->functions.count + 1) * sizeof(*tally.places));
+	tally.memos = mem_alloc((profile->functions.count + 1) * sizeof(*tally.memos));
 
-	bool ok = tally.places;
+	bool ok = tally.memos;
 
 	for (uint32_t id = 1; ok && id <= profile->events.count; id++)
 		ok = table_put(rows, &(struct tally_key){ .values = { id } }, NULL);
@@ -210,7 +238,7 @@ bool tally_profile(struct table *rows, const struct profile *profile, enum tally
 		tally.cell = table_entry(&profile->cells, ++tally.cell_id);
 		ok = tally_add_cell(&tally);
 	}
-	mem_free(tally.places);
+	mem_free(tally.memos);
 	for (uint32_t id = 1; ok && id <= profile->events.count; id++) {
 		const struct profile_event *event = table_entry(&profile->events, id);
 
