@@ -1,8 +1,8 @@
 /*
  * prof: a sampling profiler for Linux in one small static binary.
  *
- * The program is this one translation unit. Its parts are listed in the order of their
- * dependencies: each uses only the headers of those above it, and also compiles alone.
+ * The program is this one translation unit. Each part also compiles alone, and includes only the
+ * headers of its own folder and of the folders above it here. .ci/includes.py checks that.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE

@@ -152,6 +152,18 @@ class Build(Case):
             done = self.execute(ROOT / ".ci" / "size", "large", status=status)
             self.assertIn(verdict, done.stdout + done.stderr)
 
+    def test_the_include_check_refuses_what_points_to_a_later_folder(self):
+        shutil.copytree(ROOT / "src", self.scratch / "src")
+        for name in "prof.c", "elf_min.c":
+            shutil.copy(ROOT / name, self.scratch)
+        check = partial(self.execute, ROOT / ".ci/includes.py", cwd=self.scratch)
+        check()
+        (self.scratch / "src/base/late.h").write_text('\n#include "../view/print.h"\n')
+        (self.scratch / "src/view/stray.c").touch()
+        late, stray = check(status=1).stderr.splitlines()
+        self.assertIn("src/base/late.h:2: includes src/view/print.h", late)
+        self.assertIn("src/view/stray.c: prof.c does not list it", stray)
+
     def test_the_man_page_has_every_option_of_every_help(self):
         page = (ROOT / "docs" / "prof.1").read_text().replace("\\-", "-")
         page = re.sub(r"\\f.", "", page)
