@@ -113,6 +113,7 @@
 #include "src/read/reader.c"
 
 #include "src/view/print.c"
+#include "src/view/events.c"
 #include "src/view/context.c"
 #include "src/view/filter.c"
 #include "src/view/profile.c"
@@ -152,10 +153,7 @@
 #include "src/cli/check.c"
 
 #include "prof.h"
-#include "src/cli/check.h"
-#include "src/cli/readers.h"
-#include "src/cli/record.h"
-#include "src/cli/top.h"
+#include "src/cli/commands.h"
 
 static const struct command *const commands[] = {
 	&record_command, &top_command,	  &report_command, &script_command,

@@ -109,7 +109,7 @@ static enum flow a64_describe_flow(uint32_t word, uint64_t address, struct instr
 static void a64_decode(const struct machine *machine, const uint8_t *code, uint64_t address,
 		       struct instruction *out)
 {
-	uint32_t word = code[0] | code[1] << 8 | code[2] << 16 | (uint32_t)code[3] << 24;
+	uint32_t word = instruction_word(code);
 	unsigned group = word >> 25 & 15;
 
 	(void)machine;

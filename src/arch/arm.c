@@ -153,11 +153,6 @@ static void arm_describe(uint32_t word, uint32_t address, struct instruction *ou
 	}
 }
 
-static uint32_t arm_word(const uint8_t *code)
-{
-	return arm_half(code) | arm_half(code + 2) << 16;
-}
-
 static bool arm_sets_sp(const struct instruction *instruction)
 {
 	const struct effect *end = instruction->effects + instruction->effect_count;
@@ -168,24 +163,24 @@ static bool arm_sets_sp(const struct instruction *instruction)
 /* The first case of a switch whose table follows, or 0. */
 static uint32_t arm_first_case(const uint8_t *code, uint32_t address)
 {
-	uint32_t word = arm_word(code) & 0x0ffffff0;
+	uint32_t word = instruction_word(code) & 0x0ffffff0;
 
 	if (word == 0x008ff100) /* add pc, pc, rN, lsl #2: of jumps */
 		return address + 8;
 	if (word == 0x079ff100) /* ldr pc, [pc, rN, lsl #2]: of addresses */
-		return arm_word(code + 8);
+		return instruction_word(code + 8);
 	/* clang first takes the table's address into a register. No instruction is so small. */
 	if (code[7] != 0 && code[7] != 0xff)
 		return 0;
 	if ((word & ~0xf0000U) == 0x0080f000) /* add pc, rN, rM: of distances */
-		return address + 4 + arm_word(code + 4);
-	return (word & ~0xf0000U) == 0x0790f100 ? arm_word(code + 4) : 0;
+		return address + 4 + instruction_word(code + 4);
+	return (word & ~0xf0000U) == 0x0790f100 ? instruction_word(code + 4) : 0;
 }
 
 static void arm_decode(const struct machine *machine, const uint8_t *code, uint64_t address,
 		       struct instruction *out)
 {
-	uint32_t word = arm_word(code), condition = word >> 28;
+	uint32_t word = instruction_word(code), condition = word >> 28;
 
 	(void)machine;
 	if (address & 1) {
@@ -211,7 +206,7 @@ static void arm_decode(const struct machine *machine, const uint8_t *code, uint6
 
 	while ((sets_link || moves_sp) && out->flow == FLOW_NEXT &&
 	       out->size < (sets_link ? 8 : MAX_INSTRUCTION_SIZE) &&
-	       (word = arm_word(code + out->size)) >> 28 == condition) {
+	       (word = instruction_word(code + out->size)) >> 28 == condition) {
 		arm_describe(word, (uint32_t)address + out->size, out);
 		out->size += 4;
 	}

@@ -56,6 +56,12 @@ static inline void instruction_add(struct instruction *instruction, enum effect_
 		(struct effect){ (uint8_t)kind, (uint8_t)to, (uint8_t)from, offset };
 }
 
+/* Four bytes of little-endian code. */
+static inline uint32_t instruction_word(const uint8_t *code)
+{
+	return code[0] | code[1] << 8 | code[2] << 16 | (uint32_t)code[3] << 24;
+}
+
 /* The code that a signal handler returns to. */
 struct trampoline {
 	uint8_t size; /* 0 ends a list */
@@ -71,8 +77,7 @@ struct machine {
 	bool big_endian;
 	uint8_t sp, fp;
 	uint8_t link; /* holds the return address on entry; NO_REGISTER where a call pushes it */
-	uint8_t kept[KEPT_REGISTERS]; /* those that a CFA can be based on, the link, or NO_REGISTER
-				       */
+	uint8_t kept[KEPT_REGISTERS]; /* those that a CFA can rest on, the link, or NO_REGISTER */
 	struct rule frame_rule;	      /* of a function that has set up the frame pointer */
 
 	const struct trampoline *trampolines;

@@ -50,11 +50,6 @@ static int32_t rv_gather(uint32_t bits, const char *places)
 	return (int32_t)number;
 }
 
-static uint32_t rv_word(const uint8_t *code)
-{
-	return code[0] | code[1] << 8 | code[2] << 16 | (uint32_t)code[3] << 24;
-}
-
 /* Takes registers as instructions number them, where x0 is zero. */
 static void rv_effect(struct instruction *out, enum effect_kind kind, unsigned to, unsigned from,
 		      int32_t offset)
@@ -147,7 +142,7 @@ static void rv_decode_compressed(uint32_t half, uint64_t address, struct instruc
 static void rv_decode(const struct machine *machine, const uint8_t *code, uint64_t address,
 		      struct instruction *out)
 {
-	uint32_t word = rv_word(code), next = rv_word(code + 4);
+	uint32_t word = instruction_word(code), next = instruction_word(code + 4);
 	unsigned to = word >> 7 & 31, function = word >> 12 & 7, from = word >> 15 & 31,
 		 other = word >> 20 & 31;
 	int32_t offset = (int32_t)word >> 20, upper = (int32_t)(word & ~0xfffU);

@@ -11,11 +11,12 @@ enum {
 
 /*
  * What follows each opcode:
- *	m  a ModRM byte and its address	b  8 bits	B  both
+ *	m  a ModRM byte and its address		b  8 bits	B  both
  *	z  16 or 32 bits, by operand size	Z  a ModRM byte and that
- *	v  16, 32 or 64 bits	w  16 bits	e  24 bits	f  a far address	o  an
- *address g  a ModRM byte, and a number if it selects TEST	.  nothing and p is a prefix, x no
- *instruction.
+ *	v  16, 32 or 64 bits	w  16 bits	e  24 bits
+ *	f  a far address	o  an address	.  nothing
+ *	g  a ModRM byte, and a number if it selects TEST
+ * p is a prefix, and x no instruction.
  */
 static const char x86_one_byte[] =
 	"mmmmbz..mmmmbz..mmmmbz..mmmmbz..mmmmbzp.mmmmbzp.mmmmbzp.mmmmbzp."
@@ -34,8 +35,7 @@ struct x86_parts {
 	unsigned opcode;   /* 0x100 more after 0x0f; 0x200 for any that can't touch the stack */
 	unsigned selector; /* the middle field of the ModRM byte, without REX */
 	bool in_memory;
-	unsigned other; /* the register, or the base of the address; NO_REGISTER if that is complex
-			 */
+	unsigned other; /* the register, or the address's base; NO_REGISTER if that is complex */
 	int32_t displacement, immediate;
 };
 

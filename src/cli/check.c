@@ -1,4 +1,4 @@
-#include "check.h"
+#include "commands.h"
 
 #include "../base/lines.h"
 #include "../base/parse.h"
@@ -189,8 +189,7 @@ static bool check_recording(struct checkup *checkup, unsigned features)
 
 static bool set_check_json(void *settings, const char *value, struct error *error)
 {
-	(void)value;
-	(void)error;
+	(void)value, (void)error;
 	return ((struct checkup *)settings)->json = true;
 }
 

@@ -137,13 +137,18 @@ int print_error(const struct error *error, int status)
 	return status;
 }
 
-int finish_stdout(void)
+int print_output_error(int code)
 {
 	struct error error;
 
-	if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
+	if (code == EPIPE)
 		return EXIT_DONE;
-	fail(&error, "can't write the output: %s", strerror(errno));
+	fail(&error, "can't write the output: %s", strerror(code));
 	advise(&error, "send it somewhere that has room for it");
 	return print_error(&error, EXIT_FAILED);
+}
+
+int finish_stdout(void)
+{
+	return fflush(stdout) == 0 && !ferror(stdout) ? EXIT_DONE : print_output_error(errno);
 }

@@ -6,6 +6,8 @@
 
 #include <stdio.h>
 
+#define DEFAULT_FILE "prof.data"
+
 enum exit_status {
 	EXIT_DONE = 0,
 	EXIT_FAILED = 1,
@@ -42,6 +44,8 @@ void command_help(const struct command *command);
 void print_message(const char *cause, const char *remedy);
 /* Prints the error and returns `status`. */
 int print_error(const struct error *error, int status);
+/* Says that stdout failed with this errno, and returns the status. A closed pipe is no failure. */
+int print_output_error(int code);
 /* Flushes stdout. Returns EXIT_DONE, or says why the output is incomplete. */
 int finish_stdout(void);
 

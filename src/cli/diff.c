@@ -1,4 +1,4 @@
-#include "readers.h"
+#include "commands.h"
 
 #include "../base/parse.h"
 #include "../view/diff_print.h"
@@ -18,10 +18,7 @@ static bool diff_set_rate(void *settings, const char *value, struct error *error
 
 static bool diff_set_rows(void *settings, const char *value, struct error *error)
 {
-	struct diff_run *run = settings;
-
-	return (parse_number(value, &run->row_limit) && run->row_limit) ||
-	       fail(error, "--rows takes a number above 0, not '%s'", value);
+	return reading_parse_rows(value, &((struct diff_run *)settings)->row_limit, error);
 }
 
 /* A command that ran to its end did a fixed amount of work. All else was watched for a while. */
@@ -49,7 +46,6 @@ static bool diff_take(struct reading *reading, const struct prof_info *info,
 
 static int diff_show(struct diff_run *run, const char **paths)
 {
-	const struct notes notes = { reading_print_note, &run->reading };
 	struct diff *diff = &run->diff;
 	int status = EXIT_FAILED;
 
@@ -63,7 +59,7 @@ static int diff_show(struct diff_run *run, const char **paths)
 			continue;
 		}
 		run->reading.file = paths[before];
-		notes_add(&notes, "record both with the same -e", "no %s to compare",
+		notes_add(&run->reading.notes, "record both with the same -e", "no %s to compare",
 			  texts_get(&diff->texts, event->name));
 	}
 	return status;

@@ -1,4 +1,4 @@
-#include "readers.h"
+#include "commands.h"
 
 #include "../base/sys.h"
 #include "../export/flame.h"
@@ -123,8 +123,7 @@ static bool export_svg(struct export_run *run)
 
 static bool export_pprof(struct export_run *run)
 {
-	return export_open(run) &&
-	       (pprof_write(stdout, &run->profile) || fail_memory(&run->error));
+	return export_open(run) && (pprof_write(stdout, &run->profile) || fail_memory(&run->error));
 }
 
 static const struct export_format export_formats[] = {
@@ -138,14 +137,16 @@ static const struct export_format export_formats[] = {
 static bool export_take(struct reading *reading, const struct prof_info *info,
 			const struct prof_record *record)
 {
-	if (record->kind == PROF_END)
+	if (record->kind == PROF_END) {
 		reading_note_gaps(reading, info);
+		reading_note_losses(reading, info);
+	}
 	return perf_data_add(((struct export_run *)reading)->perf_data, info, record);
 }
 
 static int export_folder(struct export_run *run)
 {
-	run->perf_data = perf_data_open(run->path, &export_notes, &run->error);
+	run->perf_data = perf_data_open(run->path, &run->error);
 	if (!run->perf_data)
 		return print_error(&run->error, EXIT_FAILED);
 	run->reading.take = export_take;
@@ -184,7 +185,7 @@ static bool export_spares_inputs(struct export_run *run)
 	if (stat(path, &out) != 0 || !S_ISREG(out.st_mode))
 		return true;
 	for (size_t i = 0; i < GREATER(reading->files.count, 1); i++) {
-		const char *file = reading->files.count ? reading->files.at[i] : "prof.data";
+		const char *file = reading->files.count ? reading->files.at[i] : DEFAULT_FILE;
 
 		if ((strcmp(file, "-") != 0 ? stat(file, &in) : fstat(STDIN_FILENO, &in)) == 0 &&
 		    in.st_dev == out.st_dev && in.st_ino == out.st_ino) {

@@ -1,4 +1,4 @@
-#include "readers.h"
+#include "commands.h"
 
 #include "../view/info.h"
 #include "reading.h"

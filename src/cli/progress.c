@@ -173,7 +173,7 @@ void progress_summary(struct progress *progress, struct recorder *recorder)
 	fputs("next: prof report", stderr);
 	if (output->armored && !output->to.is_regular)
 		fputs(" LOG, where LOG holds the lines above", stderr);
-	else if (*series || strcmp(output->to.path, "prof.data") != 0)
+	else if (*series || strcmp(output->to.path, DEFAULT_FILE) != 0)
 		print_shell_word(output->to.is_path ? output->to.path : "FILE");
 	fputs(*series ? ".[0-9]*" : "", stderr);
 	fputc('\n', stderr);

@@ -1,5 +1,6 @@
 #include "reading.h"
 
+#include "../base/parse.h"
 #include "../view/print.h"
 
 #include <errno.h>
@@ -11,6 +12,12 @@ bool reading_add_file(void *settings, const char *value, struct error *error)
 	struct reading *reading = settings;
 
 	return vec_add(&reading->files, value) || fail_memory(error);
+}
+
+bool reading_parse_rows(const char *value, uint64_t *count, struct error *error)
+{
+	return (parse_number(value, count) && *count) ||
+	       fail(error, "--rows takes a number above 0, not '%s'", value);
 }
 
 static bool reading_set_json(void *settings, const char *value, struct error *error)
@@ -40,7 +47,7 @@ const struct option_spec json_options[] = {
 	{ 0 },
 };
 
-void reading_print_note(void *context, const struct error *note)
+static void reading_print_note(void *context, const struct error *note)
 {
 	const struct reading *reading = context;
 	struct error named;
@@ -51,22 +58,21 @@ void reading_print_note(void *context, const struct error *note)
 
 void reading_note_gaps(struct reading *reading, const struct prof_info *info)
 {
-	const struct notes notes = { reading_print_note, reading };
-
 	for (size_t i = 0; i < info->note_count; i++) {
 		size_t known = reading->said.index.count;
 		uint32_t id = texts_intern(&reading->said, info->notes[i].cause);
 
 		if (!id || id > known)
-			notes_add(&notes, info->notes[i].remedy, "%s", info->notes[i].cause);
+			notes_add(&reading->notes, info->notes[i].remedy, "%s",
+				  info->notes[i].cause);
 	}
 	if (info->lost_task_records)
-		notes_add(&notes,
+		notes_add(&reading->notes,
 			  "record with larger rings (-m), or with a real-time priority (-r)",
 			  "%" PRIu64 " task record%s lost, so names may be missing or out of date",
 			  info->lost_task_records, plural(info->lost_task_records));
 	if (info->damaged_blocks)
-		notes_add(&notes,
+		notes_add(&reading->notes,
 			  "the rest was read; if this is a copy, copy it again, in binary mode",
 			  "%" PRIu64 " block%s damaged or missing%s%s", info->damaged_blocks,
 			  plural(info->damaged_blocks),
@@ -75,25 +81,24 @@ void reading_note_gaps(struct reading *reading, const struct prof_info *info)
 				  : "",
 			  info->complete ? "" : ", and the recording is unfinished");
 	else if (!info->complete)
-		notes_add(&notes, "the recorder still runs or was killed, or the file was cut",
+		notes_add(&reading->notes,
+			  "the recorder still runs or was killed, or the file was cut",
 			  "the recording is unfinished; %.2f s of it were read",
 			  in_seconds(info->end_time - info->start_time));
 }
 
 void reading_note_losses(struct reading *reading, const struct prof_info *info)
 {
-	const struct notes notes = { reading_print_note, reading };
-
 	for (size_t i = 0; i < info->event_count; i++) {
 		const struct prof_event *event = &info->events[i];
 
 		if (event->lost || event->throttles)
-			notes_add(&notes, "to see when: prof script --tasks",
+			notes_add(&reading->notes, "to see when: prof script --tasks",
 				  "%s: %" PRIu64 " sample%s lost, throttled %" PRIu64 " time%s",
 				  event->name, event->lost, plural(event->lost), event->throttles,
 				  plural(event->throttles));
 		if (event->running_time < event->enabled_time)
-			notes_add(&notes, "prof report scales them",
+			notes_add(&reading->notes, "prof report scales them",
 				  "%s was multiplexed, and its periods are not scaled here",
 				  event->name);
 	}
@@ -101,7 +106,6 @@ void reading_note_losses(struct reading *reading, const struct prof_info *info)
 
 static int reading_read_file(struct reading *reading, const char *path)
 {
-	const struct notes notes = { reading_print_note, reading };
 	struct prof_reader *reader = prof_open(path);
 	const struct prof_record *record;
 	struct error error;
@@ -109,7 +113,7 @@ static int reading_read_file(struct reading *reading, const char *path)
 
 	if (reading->full_names)
 		prof_use_full_names(reader);
-	reading->symfs.notes = notes;
+	reading->symfs.notes = reading->notes;
 	if (reading->symfs.roots.count)
 		prof_use_namer(reader, symfs_name, &reading->symfs);
 	reading->file = strcmp(path, "-") == 0 ? "standard input" : path;
@@ -121,7 +125,7 @@ static int reading_read_file(struct reading *reading, const char *path)
 		    (record && !reading->take(reading, info, record) && !fail_memory(&error)))
 			status = print_error(&error, EXIT_FAILED);
 		if (record && record->kind == PROF_END && reading->filter.unowned)
-			notes_add(&notes, "",
+			notes_add(&reading->notes, "",
 				  "left out: %" PRIu64 " lost sample%s, of unknown tasks",
 				  reading->filter.unowned, plural(reading->filter.unowned));
 	}
@@ -143,12 +147,13 @@ int reading_read_files(struct reading *reading)
 	struct error error;
 	int status = EXIT_DONE;
 
+	reading->notes = (struct notes){ reading_print_note, reading };
 	filter_restart(&reading->filter);
 	signal(SIGPIPE, SIG_IGN);
 	if (!isatty(STDOUT_FILENO))
 		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
 	if (!reading->files.count)
-		status = reading_read_file(reading, "prof.data");
+		status = reading_read_file(reading, DEFAULT_FILE);
 	vec_each(path, &reading->files)
 		if (status == EXIT_DONE && !ferror(stdout))
 			status = reading_read_file(reading, *path);
@@ -168,8 +173,6 @@ static bool reading_add_to_profile(struct reading *reading, const struct prof_in
 
 int reading_sum_files(struct reading *reading, struct profile *profile, unsigned keys)
 {
-	const struct notes notes = { reading_print_note, reading };
-
 	profile_init(profile, keys | (reading->filter.wall ? SUM_AS_WALL : 0));
 	reading->profile = profile;
 	reading->take = reading_add_to_profile;
@@ -181,7 +184,7 @@ int reading_sum_files(struct reading *reading, struct profile *profile, unsigned
 			"the recordings differ in their events, and only the same are added up",
 			"to pick one: --event");
 	if (profile->matched[0])
-		notes_add(&notes, "", "modules are matched by file name: %s counts as %s",
+		notes_add(&reading->notes, "", "modules are matched by file name: %s counts as %s",
 			  texts_get(&profile->texts, profile->matched[1]),
 			  texts_get(&profile->texts, profile->matched[0]));
 	return status;

@@ -18,7 +18,8 @@ struct reading {
 		     const struct prof_record *record);
 	VEC(const char *) files;
 	bool json, full_names;
-	const char *file; /* being read */
+	const char *file;   /* being read */
+	struct notes notes; /* prints them after that file's name */
 	uint64_t recordings;
 	struct texts said; /* the recorder's notes, which each file of a series repeats */
 	struct symfs symfs;
@@ -30,6 +31,7 @@ struct reading {
 extern const struct option_spec reading_options[], filter_options[], summing_options[],
 	json_options[];
 bool reading_add_file(void *settings, const char *value, struct error *error);
+bool reading_parse_rows(const char *value, uint64_t *count, struct error *error);
 
 /* These return the exit status. */
 int reading_read_files(struct reading *reading);
@@ -38,9 +40,7 @@ int reading_sum_files(struct reading *reading, struct profile *profile, unsigned
 /* Flushes the output and frees the reading. */
 int reading_finish(struct reading *reading, int status);
 
-/* For struct notes; the context is the reading. */
-void reading_print_note(void *context, const struct error *note);
-/* At a recording's end: what it lacks; and its losses, for a view that has no row for them. */
+/* At a recording's end: what it lacks; and its losses and scales, for a view that sums nothing. */
 void reading_note_gaps(struct reading *reading, const struct prof_info *info);
 void reading_note_losses(struct reading *reading, const struct prof_info *info);
 

@@ -1,4 +1,4 @@
-#include "record.h"
+#include "commands.h"
 
 #include "session.h"
 

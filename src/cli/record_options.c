@@ -323,6 +323,15 @@ const struct option_spec file_options[] = {
 	{ 0 },
 };
 
+const struct option_spec keeping_options[] = {
+	{ 0, "sync", NULL, "flush each block to the disk, against power cuts", set_sync },
+	{ 0, "max-size", "SIZE", "stop before the file is larger", set_max_size },
+	{ 0, "rotate", "TIME|SIZE|signal", "go on in a new file then, and on SIGUSR2",
+	  set_rotation },
+	{ 0, "keep", "N", "delete all but the latest N of those files", set_keep },
+	{ 0 },
+};
+
 static bool settle_events(struct record_settings *settings, struct error *error)
 {
 	struct capture_options *capture = &settings->recorder.capture;
@@ -341,15 +350,6 @@ static bool settle_events(struct record_settings *settings, struct error *error)
 	fail(error, "--off-cpu can't go with -C: a wait may end on any CPU");
 	return advise(error, "record all CPUs, and choose with: prof report --cpu");
 }
-
-const struct option_spec keeping_options[] = {
-	{ 0, "sync", NULL, "flush each block to the disk, against power cuts", set_sync },
-	{ 0, "max-size", "SIZE", "stop before the file is larger", set_max_size },
-	{ 0, "rotate", "TIME|SIZE|signal", "go on in a new file then, and on SIGUSR2",
-	  set_rotation },
-	{ 0, "keep", "N", "delete all but the latest N of those files", set_keep },
-	{ 0 },
-};
 
 static bool check_rotation(const struct recorder_options *recorder, struct error *error)
 {
@@ -394,7 +394,7 @@ static bool check_settings(struct record_settings *settings, struct error *error
 		return advise(error, "leave one of them out");
 	}
 	if (!recorder->output_path)
-		recorder->output_path = settings->armor ? "-" : "prof.data";
+		recorder->output_path = settings->armor ? "-" : DEFAULT_FILE;
 	if (!check_rotation(recorder, error))
 		return false;
 	if (!settings->armor && !strcmp(recorder->output_path, "-") && isatty(STDOUT_FILENO)) {

@@ -1,4 +1,4 @@
-#include "readers.h"
+#include "commands.h"
 
 #include "../base/parse.h"
 #include "../view/choose.h"
@@ -73,8 +73,7 @@ static bool report_set_rows(void *settings, const char *value, struct error *err
 	struct report_run *run = settings;
 
 	run->limited = true;
-	return (parse_number(value, &run->layout.row_limit) && run->layout.row_limit) ||
-	       fail(error, "--rows takes a number above 0, not '%s'", value);
+	return reading_parse_rows(value, &run->layout.row_limit, error);
 }
 
 static bool report_show(struct report_run *run, struct error *error)

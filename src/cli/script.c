@@ -1,4 +1,4 @@
-#include "readers.h"
+#include "commands.h"
 
 #include "../view/script.h"
 #include "reading.h"
@@ -22,12 +22,12 @@ static bool script_take(struct reading *reading, const struct prof_info *info,
 			const struct prof_record *record)
 {
 	struct script_run *run = (struct script_run *)reading;
-	const struct notes notes = { reading_print_note, reading };
 
 	if (record->kind == PROF_START)
 		script_cache_free(&run->cache);
 	if (record->kind == PROF_START && record->time < run->latest_time) {
-		notes_add(&notes, "recordings are printed one after another, in the order given",
+		notes_add(&reading->notes,
+			  "recordings are printed one after another, in the order given",
 			  "this recording starts before the previous one ends");
 	} else if (record->kind == PROF_END && fflush(stdout) == 0) {
 		run->latest_time = record->time;

@@ -62,8 +62,7 @@ static void catch_signals(sigset_t *blocked_while_waiting)
 	for (size_t i = 0; i < COUNT_OF(caught); i++) {
 		struct sigaction before;
 
-		/* As under nohup. A shell ignores SIGINT for its background jobs, yet it stops
-		 * prof. */
+		/* As under nohup. An ignored SIGINT, as in a background job, still stops prof. */
 		if (caught[i] == SIGHUP && !sigaction(SIGHUP, NULL, &before) &&
 		    before.sa_handler == SIG_IGN)
 			continue;

@@ -1,4 +1,4 @@
-#include "top.h"
+#include "commands.h"
 
 #include "../base/parse.h"
 #include "../base/sys.h"
@@ -218,13 +218,11 @@ static int top_run(struct top *top)
 		top_turn(top, session->recorder.ended_at + 1);
 	if (top->screen.out.failed) {
 		fail_memory(&error);
-	} else if (top->write_error && top->write_error != EPIPE) {
-		fail(&error, "can't write the output: %s", strerror(top->write_error));
-		advise(&error, "send it somewhere that has room for it");
-	} else {
-		return status;
+		return print_error(&error, EXIT_FAILED);
 	}
-	return print_error(&error, EXIT_FAILED);
+	if (top->write_error && print_output_error(top->write_error) != EXIT_DONE)
+		return EXIT_FAILED;
+	return status;
 }
 
 static int run_top(const struct command *command, char **words)

@@ -10,6 +10,7 @@
 
 #include "../base/sys.h"
 #include "../capture/perf_abi.h"
+#include "../view/events.h"
 #include "labels.h"
 #include "perf_stubs.h"
 
@@ -57,11 +58,10 @@ struct perf_data {
 	uint32_t event_ids[PROF_MAX_EVENTS];
 };
 
-struct perf_data *perf_data_open(const char *folder, const struct notes *notes, struct error *error)
+struct perf_data *perf_data_open(const char *folder, struct error *error)
 {
 	struct perf_data *data = mem_alloc(sizeof(*data));
 
-	(void)notes;
 	if (!data) {
 		fail_memory(error);
 		return NULL;
@@ -220,8 +220,7 @@ static void perf_put_lost(struct perf_data *data, const struct prof_event *event
 
 	perf_put_word(data, event->lost);
 	perf_end_record(data, record, PERF_DATA_LOST_SAMPLES, 0);
-	sample.period = event->lost * (event->samples ? event->weight / event->samples
-						      : GREATER(event->period, 1));
+	sample.period = event->lost * mean_period(event);
 	perf_put_sample(data, &sample);
 }
 
@@ -241,12 +240,8 @@ static void perf_start(struct perf_data *data)
 
 static void perf_match_event(struct perf_data *data, const struct prof_info *info, size_t index)
 {
-	const char *name = info->events[index].name;
-	struct perf_source_key key = { stubs_intern(&data->stubs, name), 0 };
-
-	for (size_t earlier = 0; earlier < index; earlier++)
-		key.repeat += strcmp(info->events[earlier].name, name) == 0;
-
+	struct perf_source_key key = { stubs_intern(&data->stubs, info->events[index].name),
+				       event_repeat(info, index) };
 	const void *event = table_put(&data->events, &key, NULL);
 
 	if (event)
@@ -364,7 +359,7 @@ bool perf_data_close(struct perf_data *data, bool complete, struct error *error)
 	stubs_free(&data->stubs);
 	table_free(&data->known);
 	table_free(&data->events);
-	mem_free(data->out.at);
+	vec_free(&data->out);
 	mem_free(data);
 	return !code;
 }

@@ -212,7 +212,7 @@ static void stub_make(const struct stubs *stubs, struct bytes *file, uint32_t la
 	if (!file->failed)
 		stub_fill_head((void *)file->at, file->count, names.count);
 	bytes_add(file, names.at, names.count);
-	mem_free(names.at);
+	vec_free(&names);
 }
 
 void stubs_write(struct stubs *stubs, int folder)
@@ -262,7 +262,7 @@ void stubs_write(struct stubs *stubs, int folder)
 		stub_make(stubs, &file, module->last_function);
 		stub_save(stubs, folder, path, &file);
 	}
-	mem_free(file.at);
+	vec_free(&file);
 }
 
 void stubs_free(struct stubs *stubs)
@@ -270,5 +270,5 @@ void stubs_free(struct stubs *stubs)
 	texts_free(&stubs->texts);
 	table_free(&stubs->modules);
 	table_free(&stubs->functions);
-	mem_free(stubs->path.at);
+	vec_free(&stubs->path);
 }

@@ -289,9 +289,9 @@ bool pprof_write(FILE *out, const struct profile *profile)
 		return false;
 	pprof_put_profile(&pprof);
 	deflateEnd(&pprof.deflater);
-	mem_free(pprof.pending.at);
-	mem_free(pprof.message.at);
-	mem_free(pprof.part.at);
+	vec_free(&pprof.pending);
+	vec_free(&pprof.message);
+	vec_free(&pprof.part);
 	table_free(&pprof.written);
 	return !pprof.pending.failed;
 }

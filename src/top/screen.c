@@ -1,6 +1,6 @@
 #include "screen.h"
 
-#include "../base/escape.h"
+#include "../view/print.h"
 
 #include <limits.h>
 
@@ -23,17 +23,12 @@ static void screen_code(struct screen *screen, const char *code)
 static void screen_text(struct screen *screen, const char *text, int end)
 {
 	for (size_t size; *text; text += size) {
-		uint8_t lead = (uint8_t)*text;
-		int width = lead > 0xe0 ? 2 : 1;
-		char glyph[5];
+		char glyph[GLYPH_ROOM];
 
-		copy_text(glyph, lead < 0xc0 ? 2 : lead < 0xe0 ? 3 : lead < 0xf0 ? 4 : 5, text);
-		size = strlen(glyph);
-		if (print_text(NULL, glyph) != 1) {
-			snprintf(glyph, sizeof(glyph), "\\x%02x", lead);
-			size = 1;
-			width = 4;
-		}
+		size = first_glyph(text, glyph);
+
+		int width = size == 1 ? (int)strlen(glyph) : (uint8_t)*text > 0xe0 ? 2 : 1;
+
 		if (screen->size.columns && screen->column + width + (text[size] != '\0') > end) {
 			bytes_add(&screen->out, "~", screen->column++ < end);
 			return;

@@ -106,13 +106,3 @@ const struct prof_stack *self_of(const struct prof_record *sample)
 		at = at->caller;
 	return at && at->frame->named ? at : self;
 }
-
-bool measures_waits(const struct prof_event *event)
-{
-	return !strcmp(event->name, PROF_OFF_CPU);
-}
-
-bool measures_cpu_time(const struct prof_event *event)
-{
-	return !strcmp(event->unit, "nanoseconds") && !measures_waits(event);
-}

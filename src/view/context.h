@@ -5,8 +5,8 @@
 #ifndef PROF_CONTEXT_H
 #define PROF_CONTEXT_H
 
-#include "../../prof.h"
 #include "../base/vec.h"
+#include "events.h"
 
 enum context_kind {
 	CONTEXT_USER,
@@ -37,9 +37,5 @@ void contexts_free(struct contexts *contexts);
  * kernel, the scheduler's caller.
  */
 const struct prof_stack *self_of(const struct prof_record *sample);
-
-bool measures_waits(const struct prof_event *event);
-/* Whether its periods are CPU time. */
-bool measures_cpu_time(const struct prof_event *event);
 
 #endif

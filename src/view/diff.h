@@ -56,10 +56,8 @@ struct diff {
 /* The rest of a diff starts as zeros. */
 static inline void diff_init(struct diff *diff)
 {
-	diff->events.entry_size = sizeof(struct diff_event);
-	diff->events.key_size = sizeof(uint32_t);
-	diff->rows.entry_size = sizeof(struct diff_row);
-	diff->rows.key_size = sizeof(struct diff_row_key);
+	diff->events = TABLE_OF(struct diff_event, name);
+	diff->rows = TABLE_OF(struct diff_row, key);
 }
 
 /* Takes every record of both sides. False without memory. */

@@ -19,6 +19,18 @@ void print_label(FILE *out, const char *label, const char *text)
 	print_text(out, text);
 }
 
+size_t first_glyph(const char *text, char glyph[GLYPH_ROOM])
+{
+	uint8_t lead = (uint8_t)*text;
+	size_t size = 1U + (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
+
+	copy_text(glyph, size + 1, text);
+	if (print_text(NULL, glyph) == 1)
+		return size;
+	snprintf(glyph, GLYPH_ROOM, "\\x%02x", lead);
+	return 1;
+}
+
 const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";

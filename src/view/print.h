@@ -7,11 +7,14 @@
 
 /* Of the arrays that views index by one of the reader's ids, which a file can set to millions. */
 #define MOST_CACHED_IDS (1 << 18)
+#define GLYPH_ROOM 5
 
 /* Escaped text in a column: padded on the left, or on the right if `width` is negative. */
 void print_padded(FILE *out, const char *text, int width);
 /* Starts a new line with a label and a text. */
 void print_label(FILE *out, const char *label, const char *text);
+/* The first character of `text` as print_text() shows it. Returns how many bytes that took. */
+size_t first_glyph(const char *text, char glyph[GLYPH_ROOM]);
 /* For counts: "1 sample", "2 samples". */
 const char *plural(uint64_t count);
 double in_seconds(uint64_t nanoseconds);

@@ -298,18 +298,15 @@ static bool profile_begin_recording(struct profile *profile, const struct prof_i
 	for (size_t i = 0; i < info->event_count; i++) {
 		uint32_t unit = texts_intern(&profile->texts, info->events[i].unit);
 		struct profile_event_key key = {
-			.name = texts_intern(&profile->texts, wall ? "wall" : info->events[i].name)
+			texts_intern(&profile->texts, wall ? "wall" : info->events[i].name),
+			event_repeat(info, i),
 		};
-
-		for (size_t earlier = 0; earlier < i; earlier++)
-			key.repeat += strcmp(info->events[earlier].name, info->events[i].name) == 0;
-
 		struct profile_event *event = table_put(&profile->events, &key, NULL);
 
 		if (!unit || !key.name || !event)
 			return false;
 		event->unit = unit;
-		event->stacks |= strcmp(info->stacks, "none") != 0;
+		event->stacks |= recorded_stacks(info);
 		profile->has_stacks |= event->stacks;
 		profile->event_ids[i] = table_id(&profile->events, event);
 	}
@@ -323,7 +320,7 @@ static void profile_close_event(struct profile *profile, const struct prof_info 
 {
 	uint32_t id = profile->event_ids[recorded->index];
 	struct profile_event *event = table_entry(&profile->events, id);
-	double scale = 1, weight = 0, mean_period = (double)GREATER(recorded->period, 1);
+	double scale = 1, weight = 0, period = (double)GREATER(recorded->period, 1);
 
 	if (recorded->running_time && recorded->running_time < recorded->enabled_time) {
 		scale = (double)recorded->enabled_time / (double)recorded->running_time;
@@ -340,9 +337,9 @@ static void profile_close_event(struct profile *profile, const struct prof_info 
 		cell->open = false;
 	}
 	if (recorded->samples)
-		mean_period = weight / (double)recorded->samples;
+		period = weight / (double)recorded->samples;
 
-	double lost_weight = (double)recorded->lost * mean_period;
+	double lost_weight = (double)recorded->lost * period;
 
 	event->unscaled_weight += weight + lost_weight;
 	event->weight += (weight + lost_weight) * scale;

@@ -176,7 +176,7 @@ static void script_text_task(FILE *out, const struct prof_record *record)
 void script_print_text(FILE *out, struct script_cache *cache, const struct prof_info *info,
 		       const struct prof_record *record)
 {
-	bool stacks = strcmp(info->stacks, "none") != 0;
+	bool stacks = recorded_stacks(info);
 
 	script_cache_follow(cache, record);
 	if (record->kind == PROF_START || record->kind == PROF_END)

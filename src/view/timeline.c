@@ -84,8 +84,7 @@ bool timeline_add(struct timeline *timeline, const struct prof_record *record)
 		return true;
 	timeline->cpus = GREATER(timeline->cpus, record->cpu + 1);
 	if (record->kind == PROF_LOSS) {
-		weight = (double)record->loss.count *
-			 (double)(event->samples ? event->weight / event->samples : event->period);
+		weight = (double)record->loss.count * (double)mean_period(event);
 	} else if (context_of(&timeline->contexts, record).kind == CONTEXT_IDLE) {
 		return true;
 	} else {

@@ -1,5 +1,7 @@
 #include "walks.h"
 
+#include "events.h"
+
 #include <stdlib.h>
 
 #define WALKS_MOST_BLAMED 3
@@ -113,7 +115,7 @@ static double walks_share(const struct walks *walks, uint64_t samples)
 
 static bool walks_were_made(const struct walks *walks, const struct prof_info *info)
 {
-	return walks->samples && strcmp(info->stacks, "none") != 0;
+	return walks->samples && recorded_stacks(info);
 }
 
 void walks_print_text(FILE *out, struct walks *walks, const struct prof_info *info)

@@ -10,7 +10,7 @@
  * All else stands for itself.
  */
 #include "fuzz.h"
-#include "src/cli/readers.h"
+#include "src/cli/commands.h"
 #include "src/format/schema.h"
 
 #include <ftw.h>

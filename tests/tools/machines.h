@@ -7,9 +7,8 @@
 static inline const struct machine *machine_named(const char *name)
 {
 	static const struct machine *const machines[] = {
-		&machine_x86_64,  &machine_i386,    &machine_aarch64, &machine_arm,
-		&machine_riscv64, &machine_mips,    &machine_mipsel,  &machine_arm,
-		&machine_aarch64, &machine_riscv64, &machine_mips,    &machine_mipsel,
+		&machine_x86_64,  &machine_i386, &machine_aarch64, &machine_arm,
+		&machine_riscv64, &machine_mips, &machine_mipsel,
 	};
 
 	for (size_t i = 0; i < COUNT_OF(machines); i++)

@@ -10,7 +10,7 @@
  * length and entries, and the number of maps. A map is its start, end, offset and path, and the
  *size and bytes of its image: those of the vDSO the first time, else none.
  */
-#include "src/cli/record.h"
+#include "src/cli/commands.h"
 #include "src/unwind/unwind.h"
 
 #include <stdlib.h>

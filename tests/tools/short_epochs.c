@@ -1,5 +1,5 @@
 /* Takes the options of `prof record`, and records with a new epoch after every block. */
-#include "src/cli/record.h"
+#include "src/cli/commands.h"
 #include "src/cli/record_options.h"
 
 static void print_note(void *context, const struct error *note)

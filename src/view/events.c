@@ -1,0 +1,30 @@
+#include "events.h"
+
+bool measures_waits(const struct prof_event *event)
+{
+	return !strcmp(event->name, PROF_OFF_CPU);
+}
+
+bool measures_cpu_time(const struct prof_event *event)
+{
+	return !strcmp(event->unit, "nanoseconds") && !measures_waits(event);
+}
+
+uint64_t mean_period(const struct prof_event *event)
+{
+	return event->samples ? event->weight / event->samples : GREATER(event->period, 1);
+}
+
+uint32_t event_repeat(const struct prof_info *info, size_t index)
+{
+	uint32_t count = 0;
+
+	for (size_t earlier = 0; earlier < index; earlier++)
+		count += strcmp(info->events[earlier].name, info->events[index].name) == 0;
+	return count;
+}
+
+bool recorded_stacks(const struct prof_info *info)
+{
+	return strcmp(info->stacks, "none") != 0;
+}
