@@ -69,7 +69,7 @@ mkdir "$work/parts"
 
 	# Compression is much of the recorder's time, so zlib isn't squeezed as hard as the rest.
 	compile_small_zlib "$work" compile -Os
-	rm -f "$work/adler32.o" # small.c has its own
+	rm -f "$work/adler32.o" # stand_ins.c has its own
 	# Link-time optimisation breaks musl's malloc.
 	[ -z "$port" ] || compile_small_musl "$work/parts" "$port" compile -Oz -fno-lto $port_tuning
 	for part in $helpers; do

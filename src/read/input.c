@@ -91,7 +91,6 @@ static size_t input_read_file(struct input *input, uint8_t *buffer)
 }
 
 /* Layers fill themselves from the one below, so the recursion is at most INPUT_LAYERS deep. */
-/* NOLINTBEGIN(misc-no-recursion) */
 static size_t input_inflate(struct input *input, size_t level, uint8_t *buffer)
 {
 	struct input_layer *layer = &input->layers[level], *below = layer - 1;
@@ -180,7 +179,6 @@ static bool layer_starts_with(struct input *input, size_t level, const char *mag
 	return layer_need(input, level, strlen(magic)) &&
 	       memcmp(layer->data.at + layer->at, magic, strlen(magic)) == 0;
 }
-/* NOLINTEND(misc-no-recursion) */
 
 static void *inflater_alloc(void *context, uInt count, uInt size)
 {

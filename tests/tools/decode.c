@@ -12,7 +12,6 @@
 
 int main(int argc, char **argv)
 {
-
 	static const char *const flows[] = { "next",   "branch",   "jump", "call",
 					     "return", "indirect", "stop" };
 	static const char *const kinds[] = { "set", "load", "store", "add", "subtract", "clobber" };

@@ -8,7 +8,7 @@
  * SAVE_EVERY=N in the environment keeps every Nth. A sample is, in varints and NUL-ended texts:
  * the machine's name, the time, the tid, the registers, the stack's size and bytes, the chain's
  * length and entries, and the number of maps. A map is its start, end, offset and path, and the
- *size and bytes of its image: those of the vDSO the first time, else none.
+ * size and bytes of its image: those of the vDSO the first time, else none.
  */
 #include "src/cli/commands.h"
 #include "src/unwind/unwind.h"
