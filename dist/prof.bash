@@ -27,6 +27,8 @@ _prof_offer_value() {
 			[[ $word == [0-9]* ]] && name=${task#/proc/}
 			[[ $name == "$word"* && $name != *[^[:alnum:]._+-]* ]] && COMPREPLY+=("$name")
 		done
+	elif [[ $value =~ \|([a-z]+)$ ]]; then
+		_prof_offer -W "${BASH_REMATCH[1]}"
 	fi
 }
 

@@ -13,6 +13,7 @@
 #define TESTS_FUZZ_TABLES_H
 
 #include "fuzz.h"
+#include "tests/tools/machines.h"
 #include "src/image/image.h"
 
 #include <elf.h>
@@ -31,16 +32,6 @@ struct piece_part {
 	uint32_t segment_type, section_flags;
 	const char *section_name;
 };
-
-static inline const struct machine *machine_numbered(size_t number)
-{
-	static const struct machine *const machines[] = {
-		&machine_x86_64,  &machine_i386, &machine_aarch64, &machine_arm,
-		&machine_riscv64, &machine_mips, &machine_mipsel,
-	};
-
-	return machines[number % COUNT_OF(machines)];
-}
 
 static inline bool take_piece(const uint8_t *data, size_t size, struct piece *piece)
 {
