@@ -15,6 +15,7 @@
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
+#define CACHE_LINE 64
 
 /* All times are in nanoseconds. */
 #define MICROSECOND UINT64_C(1000)

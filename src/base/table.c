@@ -1,7 +1,5 @@
 #include "table.h"
 
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
-
 static uint32_t key_word(const void *key, size_t offset)
 {
 	uint32_t word;
@@ -10,14 +8,13 @@ static uint32_t key_word(const void *key, size_t offset)
 	return word;
 }
 
-static size_t home_slot(const struct table *table, const void *key)
+static uint32_t hash_of_key(const struct table *table, const void *key)
 {
 	uint64_t hash = 0;
 
 	for (size_t i = 0; i < table->key_size; i += 4)
 		hash = (hash + key_word(key, i)) * GOLDEN_RATIO;
-	hash = (hash ^ hash >> 32) * GOLDEN_RATIO;
-	return (size_t)(hash >> 32) & (table->slot_count - 1);
+	return (uint32_t)((hash ^ hash >> 32) * GOLDEN_RATIO >> 32);
 }
 
 static bool same_key(const struct table *table, const void *a, const void *b)
@@ -29,65 +26,93 @@ static bool same_key(const struct table *table, const void *a, const void *b)
 }
 
 /* The slot that holds `key`, or the free one where it belongs. */
-static size_t slot_for(const struct table *table, const void *key)
+static uint32_t *slot_for(const struct table *table, const void *key, uint32_t hash)
 {
-	size_t slot = home_slot(table, key);
+	for (uint32_t at = hash, mask = table->mask;; at++) {
+		uint32_t *slot = &table->slots[at & mask];
 
-	while (table->slots[slot] && !same_key(table, table_entry(table, table->slots[slot]), key))
-		slot = (slot + 1) & (table->slot_count - 1);
-	return slot;
+		if (!*slot || ((*slot ^ hash) <= mask &&
+			       same_key(table, table_entry(table, *slot & mask), key)))
+			return slot;
+	}
+}
+
+/* Points the slot for an entry's key at `id`. */
+static void index_entry(struct table *table, const void *entry, uint32_t id)
+{
+	uint32_t hash = hash_of_key(table, entry);
+
+	*slot_for(table, entry, hash) = (hash & ~table->mask) | id;
 }
 
 static bool double_slots(struct table *table)
 {
-	size_t count = GREATER(2 * table->slot_count, 16);
+	size_t count = GREATER(2 * ((size_t)table->mask + 1), 16);
 	uint32_t *slots = count <= INT32_MAX / 4 ? mem_alloc(count * sizeof(*slots)) : NULL;
 
 	if (!slots)
 		return false;
 	mem_free(table->slots);
 	table->slots = slots;
-	table->slot_count = count;
+	table->mask = (uint32_t)count - 1;
 	for (uint32_t id = 1; id <= table->count; id++)
-		slots[slot_for(table, table_entry(table, id))] = id;
+		index_entry(table, table_entry(table, id), id);
 	return true;
+}
+
+uint32_t table_find_id(const struct table *table, const void *key)
+{
+	return table->count ? *slot_for(table, key, hash_of_key(table, key)) & table->mask : 0;
 }
 
 void *table_find(const struct table *table, const void *key)
 {
-	uint32_t id = table->count ? table->slots[slot_for(table, key)] : 0;
+	uint32_t id = table_find_id(table, key);
 
 	return id ? table_entry(table, id) : NULL;
 }
 
+uint32_t table_intern(struct table *table, const void *key)
+{
+	uint32_t id = table_find_id(table, key);
+
+	if (id || (table->count >= table->mask / 4 * 3 && !double_slots(table)) ||
+	    (table->count == table->room &&
+	     !vec_grow(&table->entries, &table->room, table->count, 1, table->entry_size)))
+		return id;
+	id = (uint32_t)++table->count;
+	index_entry(table, key, id);
+	memcpy(memset(table_entry(table, id), 0, table->entry_size), key, table->key_size);
+	return id;
+}
+
 void *table_put(struct table *table, const void *key, bool *added)
 {
-	void *entry = table_find(table, key);
+	size_t known = table->count;
+	uint32_t id = table_intern(table, key);
 
 	if (added)
-		*added = !entry;
-	if (entry)
-		return entry;
-	if (table->count >= table->slot_count / 8 * 5 && !double_slots(table))
-		return NULL;
-	if (!vec_splice_items(&table->entries, &table->room, &table->count, table->count, 0, 1,
-			      table->entry_size))
-		return NULL;
-	table->slots[slot_for(table, key)] = (uint32_t)table->count;
-	return memcpy(table_entry(table, (uint32_t)table->count), key, table->key_size);
+		*added = !id || id > known;
+	return id ? table_entry(table, id) : NULL;
+}
+
+void table_prefetch(const struct table *table, const void *key)
+{
+	if (table->count)
+		__builtin_prefetch(&table->slots[hash_of_key(table, key) & table->mask]);
 }
 
 /* Frees a slot, and moves up the ids that were pushed past it. */
-static void vacate_slot(struct table *table, size_t gap)
+static void vacate_slot(struct table *table, uint32_t gap)
 {
-	size_t mask = table->slot_count - 1;
+	uint32_t mask = table->mask;
 
-	for (size_t slot = (gap + 1) & mask; table->slots[slot]; slot = (slot + 1) & mask) {
-		size_t home = home_slot(table, table_entry(table, table->slots[slot]));
+	for (uint32_t at = (gap + 1) & mask; table->slots[at]; at = (at + 1) & mask) {
+		uint32_t home = hash_of_key(table, table_entry(table, table->slots[at] & mask));
 
-		if (((slot - home) & mask) >= ((slot - gap) & mask)) {
-			table->slots[gap] = table->slots[slot];
-			gap = slot;
+		if (((at - home) & mask) >= ((at - gap) & mask)) {
+			table->slots[gap] = table->slots[at];
+			gap = at;
 		}
 	}
 	table->slots[gap] = 0;
@@ -95,16 +120,16 @@ static void vacate_slot(struct table *table, size_t gap)
 
 void table_remove(struct table *table, const void *key)
 {
-	size_t slot = table->count ? slot_for(table, key) : 0;
-	uint32_t id = table->count ? table->slots[slot] : 0;
+	const uint32_t *slot = table->count ? slot_for(table, key, hash_of_key(table, key)) : NULL;
+	uint32_t id = slot ? *slot & table->mask : 0;
 
 	if (!id)
 		return;
-	vacate_slot(table, slot);
+	vacate_slot(table, (uint32_t)(slot - table->slots));
 	if (id != table->count) {
 		const void *last = table_entry(table, (uint32_t)table->count);
 
-		table->slots[slot_for(table, last)] = id;
+		index_entry(table, last, id);
 		memcpy(table_entry(table, id), last, table->entry_size);
 	}
 	table->count--;

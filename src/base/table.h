@@ -10,17 +10,26 @@
 
 #include "vec.h"
 
+/* 2^64 over it. A product with this has well-mixed upper bits. */
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 struct table {
 	uint32_t entry_size, key_size;
 	uint8_t *entries;
 	size_t count, room;
-	uint32_t *slots; /* ids, or 0; linear probing */
-	size_t slot_count;
+	/*
+	 * Probed linearly. A slot is 0, or has an id under the mask and the rest of the key's hash
+	 * above it, so that a look-up seldom reads another key's entry.
+	 */
+	uint32_t *slots, mask;
 };
 
 /* An empty table of `type`, whose first member is `key`. */
 #define TABLE_OF(type, key) \
 	((struct table){ .entry_size = sizeof(type), .key_size = sizeof(((type *)0)->key) })
+
+/* One whose entries are all key. */
+#define TABLE_OF_KEYS(type) ((struct table){ .entry_size = sizeof(type), .key_size = sizeof(type) })
 
 #define table_each(type, entry, table) \
 	for (__typeof__(type) *entry = (void *)(table)->entries; \
@@ -30,6 +39,11 @@ struct table {
 void *table_find(const struct table *table, const void *key);
 /* Finds the entry, or adds one that is zero but for its key. NULL without memory. */
 void *table_put(struct table *table, const void *key, bool *added);
+/* The same two, by id: 0 stands for NULL. */
+uint32_t table_find_id(const struct table *table, const void *key);
+uint32_t table_intern(struct table *table, const void *key);
+/* Starts on the cache miss of a look-up that is to come. */
+void table_prefetch(const struct table *table, const void *key);
 void table_remove(struct table *table, const void *key);
 /* Leaves the table empty and usable. */
 void table_free(struct table *table);

@@ -2,9 +2,6 @@
 
 #include "print.h"
 
-/* A table whose entries are all key. */
-#define TABLE_OF_KEYS(type) ((struct table){ .entry_size = sizeof(type), .key_size = sizeof(type) })
-
 /* The frames of a function share the reader's objects. */
 struct known_function {
 	struct known_function_key {
