@@ -253,6 +253,7 @@ bool capture_open(struct capture *capture, struct capture_options *options, bool
 	uint32_t asked_stack_size = options->stack_size;
 
 	sizing_choose_stack(options);
+	capture->drain_gap = sizing_ring_time(options) / 8 * 3;
 
 	bool kernel_left_out = false;
 
@@ -397,29 +398,49 @@ uint64_t capture_now(struct capture *capture)
 	return sys_now() + capture->clock_offset;
 }
 
-/* Returns whether a sample ring is filling up. */
+static bool a_ring_is_filling(struct capture *capture)
+{
+	vec_each(station, &capture->stations)
+		if (station->samples.page &&
+		    ring_used(&station->samples) > station->samples.size / 8)
+			return true;
+	return false;
+}
+
+/*
+ * Returns whether a sample ring is filling up. Each would wake us by itself, to cold caches. So
+ * while they fill at a known pace, the clock wakes us once for them all.
+ */
 bool capture_wait(struct capture *capture, uint64_t timeout, const sigset_t *blocked)
 {
 	size_t sample_rings = capture->polled.count - capture->stations.count;
-	size_t count = capture->polled.count;
+	size_t first = capture->drain_at ? sample_rings : 0, end = capture->polled.count;
+	uint64_t now = sys_now(), since_tasks = now - capture->tasks_woke_at;
 	bool filling = false;
 
-	uint64_t since_tasks = sys_now() - capture->tasks_woke_at;
-
 	if (since_tasks < TASK_WAKE_GAP)
-		count = sample_rings;
+		end = sample_rings;
 	if (since_tasks < TASK_BURST)
 		timeout = LESSER(timeout, TASK_WAKE_GAP);
+	if (capture->drain_at)
+		timeout = LESSER(timeout, capture->drain_at - LESSER(now, capture->drain_at));
 	struct timespec limit = { (time_t)(timeout / SECOND), (long)(timeout % SECOND) };
 
-	if (ppoll(capture->polled.at, count, &limit, blocked) <= 0)
-		return false;
-	for (size_t i = 0; i < count; i++) {
+	if (ppoll(capture->polled.at + first, end - first, &limit, blocked) <= 0)
+		end = first;
+	now = sys_now();
+	for (size_t i = first; i < end; i++) {
 		if (capture->polled.at[i].revents && i < sample_rings)
 			filling = true;
 		else if (capture->polled.at[i].revents)
-			capture->tasks_woke_at = sys_now();
+			capture->tasks_woke_at = now;
 	}
+	if (capture->drain_at && now >= capture->drain_at) {
+		filling = a_ring_is_filling(capture);
+		capture->drain_at = 0;
+	}
+	if (filling && capture->drain_gap)
+		capture->drain_at = now + capture->drain_gap;
 	return filling;
 }
 

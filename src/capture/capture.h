@@ -87,6 +87,7 @@ struct capture {
 	uint64_t unfiltered; /* a bit for each event whose :u or :k the PMU can't apply */
 	bool all_cpus, machine_wide, noted_hotplug;
 	uint64_t tasks_woke_at, cpus_checked_at;
+	uint64_t drain_gap, drain_at;	      /* see capture_wait(); 0 for none */
 	uint64_t clock_offset, calibrated_at; /* the perf clock less CLOCK_MONOTONIC */
 
 	/* The large ones last, where they lengthen no offset. */

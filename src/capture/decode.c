@@ -42,12 +42,12 @@ static void decode_user_state(struct cursor *body, const struct platform *platfo
 	const struct sample_layout *layout =
 		abi == NARROW_ABI ? &platform->narrow : &platform->wide;
 
-	for (uint64_t mask = abi == NO_ABI ? 0 : platform->register_mask; mask; mask &= mask - 1) {
-		const void *value = cursor_bytes(body, sizeof(uint64_t));
+	size_t count = 0;
 
-		if (!sample->registers)
-			sample->registers = value;
-	}
+	for (uint64_t mask = abi == NO_ABI ? 0 : platform->register_mask; mask; mask &= mask - 1)
+		count++;
+	if (count)
+		sample->registers = (const void *)cursor_bytes(body, count * sizeof(uint64_t));
 	sample->stack_room = (size_t)cursor_u64(body);
 	sample->stack = cursor_bytes(body, sample->stack_room);
 	uint64_t copied = sample->stack_room ? cursor_u64(body) : 0;

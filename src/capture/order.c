@@ -6,7 +6,9 @@
 #define MAX_TASK_RECORD (5 * KIB) /* PATH_MAX and the fixed fields */
 #define CREDIT_SPAN (SECOND / 4)  /* the stacks of so long may come in one burst */
 #define LEAST_FREE 128		  /* bytes; with less, a ring has no room for a switch */
-#define MAX_QUEUED 16384	  /* beyond this, records wait in their rings */
+#define SAMPLE_HEAD_LINES 5	  /* cache lines with its fields, chain and registers */
+#define SAMPLE_END_LINES 3
+#define MAX_QUEUED 16384 /* beyond this, records wait in their rings */
 
 struct speaker {
 	struct speaker_key {
@@ -230,6 +232,9 @@ static void release_sample(struct order *order, struct station *at, size_t size,
 		return;
 	if (order->overlapping && !is_first_speaker(order, sample.tid, descriptor))
 		return;
+	/* The next sample's size is likely the same, and its ends lie in other pages. */
+	ring_prefetch(&at->samples, size + CACHE_LINE, SAMPLE_HEAD_LINES);
+	ring_prefetch(&at->samples, 2 * size - CACHE_LINE, SAMPLE_END_LINES);
 	sample.time = order->time;
 	sample.cpu = at->cpu;
 	sample.behind = ring_is_nearly_full(&at->samples);

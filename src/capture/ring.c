@@ -90,10 +90,21 @@ const void *ring_record(const struct ring *ring, size_t size, void *scratch)
 	return scratch;
 }
 
-bool ring_is_nearly_full(struct ring *ring)
+void ring_prefetch(const struct ring *ring, size_t offset, unsigned lines)
+{
+	for (; lines--; offset += CACHE_LINE)
+		__builtin_prefetch(ring->data + ((ring->tail + offset) & (ring->size - 1)));
+}
+
+size_t ring_used(struct ring *ring)
 {
 	load_head(ring);
-	return ring->head - ring->tail > ring->size / 8 * 7;
+	return ring->head - ring->tail;
+}
+
+bool ring_is_nearly_full(struct ring *ring)
+{
+	return ring_used(ring) > ring->size / 8 * 7;
 }
 
 void ring_withhold(struct ring *ring, size_t size)

@@ -38,6 +38,9 @@ void ring_consume(struct ring *ring, size_t size);
 void ring_withhold(struct ring *ring, size_t size);
 /* Returns how many bytes it gave. */
 size_t ring_give_back(struct ring *ring, size_t most);
+/* Some cache lines, from `offset` beyond the tail. */
+void ring_prefetch(const struct ring *ring, size_t offset, unsigned lines);
+size_t ring_used(struct ring *ring);
 bool ring_is_nearly_full(struct ring *ring);
 
 #endif

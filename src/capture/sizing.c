@@ -9,8 +9,9 @@
 #define UNKNOWN_RATE 50000
 #define WAIT_STACKS_PER_SAMPLE 4
 #define DEFAULT_STACK_SIZE (32 * KIB)
-#define BURSTY_STACK_SIZE (8 * KIB) /* for events that come by the thousand at once */
-#define SAMPLES_IN_RING 16	    /* at least */
+#define BURSTY_STACK_SIZE (8 * KIB)	/* for events that come by the thousand at once */
+#define LARGE_SAMPLE_SIZE (3 * KIB / 2) /* with a full chain, but no copy of the stack */
+#define SAMPLES_IN_RING 16		/* at least */
 #define LEAST_DEFAULT_FREQUENCY 49
 #define RECORDER_PERCENT 3	     /* of each sampled CPU's time */
 #define SLOW_PACE (15 * MICROSECOND) /* a server's is about 3 */
@@ -179,6 +180,17 @@ size_t sizing_ring(const struct capture_options *options)
 	size = options->ring_size ? options->ring_size
 				  : fit_to_memory(options, power_of_two_over(size));
 	return power_of_two_over(GREATER(size, least));
+}
+
+uint64_t sizing_ring_time(const struct capture_options *options)
+{
+	uint64_t sample_size =
+		LARGE_SAMPLE_SIZE + (options->stacks == STACKS_AUTO ? options->stack_size : 0);
+
+	for (uint32_t i = 0; i < options->event_count; i++)
+		if (options->events[i].off_cpu || !event_is_clock(&options->events[i]))
+			return 0;
+	return options->ring_size / sample_size * SECOND / GREATER(samples_a_second(options), 1);
 }
 
 void sizing_choose_stack(struct capture_options *options)

@@ -21,5 +21,7 @@ size_t sizing_least_ring(const struct capture_options *options);
 size_t sizing_task_ring(const struct capture_options *options, size_t size);
 /* Fits the copy of the stack to the ring that could be had. */
 void sizing_choose_stack(struct capture_options *options);
+/* The least time in which a ring fills; 0 unless all events are clocks. */
+uint64_t sizing_ring_time(const struct capture_options *options);
 
 #endif
