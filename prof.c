@@ -66,6 +66,7 @@
 #include "src/modules/jit.c"
 #include "src/modules/kallsyms.c"
 #include "src/modules/bpf.c"
+#include "src/modules/symbolizer.c"
 #include "src/modules/kernel.c"
 #include "src/modules/symfs_kernel.c"
 #include "src/modules/symfs.c"

@@ -10,12 +10,6 @@
 #define MOST_PROGRAMS 4096
 #define MOST_SUBPROGRAMS 256 /* of one program; the verifier's limit */
 
-enum bpf_request {
-	NEXT_PROGRAM_ID = 11,
-	OPEN_PROGRAM = 13,
-	DESCRIBE_OBJECT = 15
-};
-
 /* The part of the kernel's struct bpf_prog_info that says where the code is (Linux 4.18). */
 struct program_description {
 	uint32_t type, id;
@@ -27,7 +21,7 @@ struct program_description {
 	uint64_t addresses, sizes;
 };
 
-static int call_bpf(enum bpf_request request, void *arguments, size_t size)
+int bpf_call(enum bpf_request request, void *arguments, size_t size)
 {
 #ifdef SYS_bpf
 	return (int)syscall(SYS_bpf, (long)request, arguments, size);
@@ -51,7 +45,7 @@ static void scan_program(int fd, const struct task_sink *sink)
 		uint64_t description;
 	} request = { (uint32_t)fd, sizeof(program), (uintptr_t)&program };
 
-	if (call_bpf(DESCRIBE_OBJECT, &request, sizeof(request)) < 0)
+	if (bpf_call(BPF_DESCRIBE_OBJECT, &request, sizeof(request)) < 0)
 		return;
 	struct cursor tag = cursor_over(program.tag, sizeof(program.tag), true);
 	char name[64];
@@ -73,11 +67,11 @@ void bpf_scan(const struct task_sink *sink)
 		uint32_t id, next_id;
 	} request = { 0, 0 };
 
-	for (int i = 0; i < MOST_PROGRAMS && !call_bpf(NEXT_PROGRAM_ID, &request, sizeof(request));
-	     i++) {
+	for (int i = 0;
+	     i < MOST_PROGRAMS && !bpf_call(BPF_NEXT_PROGRAM_ID, &request, sizeof(request)); i++) {
 		request.id = request.next_id;
 		request.next_id = 0;
-		int fd = call_bpf(OPEN_PROGRAM, &request, sizeof(request));
+		int fd = bpf_call(BPF_OPEN_PROGRAM, &request, sizeof(request));
 
 		if (fd >= 0)
 			scan_program(fd, sink);

@@ -7,6 +7,7 @@
 #define LINES_PER_SLICE 150
 #define RESTART_EVERY 32
 #define HIDDEN_ENOUGH 64
+#define LINES_BEFORE_TEXT 2048
 
 /* A name is stored as a byte, with these flags and the length that it shares, and then its rest. */
 enum {
@@ -14,6 +15,20 @@ enum {
 	NAME_GLOBAL = 0x40,
 	NAME_NO_CODE = 0x80
 };
+
+uint64_t kallsyms_text_start(const char *path)
+{
+	struct lines lines;
+	uint64_t address = 0;
+	const char *line;
+
+	lines_open(&lines, path);
+	for (int i = 0; i < LINES_BEFORE_TEXT && (line = lines_next(&lines)); i++)
+		if (ends_with(line, " _stext") && take_hex(&line, &address))
+			break;
+	lines_close(&lines);
+	return address;
+}
 
 void kallsyms_free(struct kallsyms *kallsyms)
 {

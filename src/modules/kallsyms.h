@@ -11,6 +11,7 @@
 #include "../base/lines.h"
 #include "../base/vec.h"
 
+#define KALLSYMS_PATH "/proc/kallsyms"
 #define KALLSYMS_NAME_SIZE 256
 
 struct kallsyms_run {
@@ -39,6 +40,9 @@ struct kallsyms {
 	bool with_modules;
 	char last_name[KALLSYMS_NAME_SIZE];
 };
+
+/* The address of _stext, which is among the first lines; 0 if it is hidden. */
+uint64_t kallsyms_text_start(const char *path);
 
 /* Drops what was loaded. Without modules, reading can stop at the end of the kernel's text. */
 void kallsyms_begin(struct kallsyms *kallsyms, const char *path, bool with_modules);

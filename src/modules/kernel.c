@@ -23,6 +23,7 @@ void kernel_close(struct kernel *kernel)
 	maps_drop(&kernel->loadable);
 	maps_drop(&kernel->generated);
 	kallsyms_free(&kernel->kallsyms);
+	symbolizer_close(&kernel->symbolizer);
 }
 
 static struct module *create_kernel_module(struct kernel *kernel, const char *owner, size_t size,
@@ -162,7 +163,7 @@ static void list_modules(struct kernel *kernel)
 
 struct module *kernel_module_at(struct kernel *kernel, uint64_t address, uint64_t time)
 {
-	if (address >= kernel->kallsyms.text_start && address < kernel->kallsyms.text_end)
+	if (address >= kernel->text_start && address < kernel->text_end)
 		return kernel->proper;
 	if (!kernel->scanned_bpf) {
 		kernel->scanned_bpf = true;
@@ -205,7 +206,21 @@ static void note_no_kernel_names(const struct kernel *kernel)
 	notes_add(kernel->modules->notes, why.remedy, "kernel frames have no names: %s", why.cause);
 }
 
-bool kernel_symbols_ready(struct kernel *kernel)
+/* It stands in for kallsyms only where the two agree, so what kptr_restrict hides stays hidden. */
+static void try_symbolizer(struct kernel *kernel)
+{
+	uint64_t start = kallsyms_text_start(KALLSYMS_PATH);
+	struct symbolized found;
+
+	kernel->tried_symbolizer = true;
+	if (start && symbolizer_open(&kernel->symbolizer) &&
+	    symbolizer_ask(&kernel->symbolizer, start, &found) && found.start == start)
+		kernel->text_start = start;
+	else
+		symbolizer_close(&kernel->symbolizer);
+}
+
+static bool load_kallsyms(struct kernel *kernel)
 {
 	/* A passing peak must not cost the names for the rest of a long recording. */
 	if (mem_used() + mem_limit() / 8 < kernel->kallsyms.starved_at) {
@@ -213,16 +228,25 @@ bool kernel_symbols_ready(struct kernel *kernel)
 		kernel->noted = false;
 	}
 	if (kernel->symbols_stale && !kernel->noted)
-		kallsyms_begin(&kernel->kallsyms, "/proc/kallsyms",
+		kallsyms_begin(&kernel->kallsyms, KALLSYMS_PATH,
 			       kernel->loadable || kernel->generated);
 	kernel->symbols_stale = false;
 	if (kallsyms_load(&kernel->kallsyms))
 		return false;
+	kernel->text_start = kernel->kallsyms.text_start;
+	kernel->text_end = kernel->kallsyms.text_end;
 	if (!kernel->kallsyms.entries.count && !kernel->noted) {
 		kernel->noted = true;
 		note_no_kernel_names(kernel);
 	}
 	return true;
+}
+
+bool kernel_symbols_ready(struct kernel *kernel)
+{
+	if (!kernel->tried_symbolizer)
+		try_symbolizer(kernel);
+	return kernel->symbolizer.is_open || load_kallsyms(kernel);
 }
 
 void kernel_preload(struct kernel *kernel)
@@ -232,7 +256,23 @@ void kernel_preload(struct kernel *kernel)
 		continue;
 }
 
-bool kernel_symbol(const struct kernel *kernel, const struct module *module, uint64_t address,
+static bool ask_symbolizer(struct kernel *kernel, const char *owner, uint64_t least,
+			   uint64_t address, uint64_t *start, char name[KALLSYMS_NAME_SIZE])
+{
+	struct symbolized found;
+
+	if (!symbolizer_ask(&kernel->symbolizer, address, &found) || found.start < least ||
+	    (found.owner[0] && strcmp(found.owner, owner) != 0))
+		return false;
+	/* BPF programs have no owner either, but lie among the modules. */
+	if (!owner[0] && !starts_with(found.name, "bpf_"))
+		kernel->text_end = GREATER(kernel->text_end, address + 1);
+	*start = found.start;
+	copy_text(name, KALLSYMS_NAME_SIZE, found.name);
+	return true;
+}
+
+bool kernel_symbol(struct kernel *kernel, const struct module *module, uint64_t address,
 		   uint64_t *start, char name[KALLSYMS_NAME_SIZE])
 {
 	char owner[64] = "";
@@ -246,8 +286,12 @@ bool kernel_symbol(const struct kernel *kernel, const struct module *module, uin
 		copy_text(owner, sizeof(owner), module->path + strlen(OWNER_PREFIX));
 		owner[strcspn(owner, "]")] = '\0';
 	}
-	return !module->unloaded &&
-	       kallsyms_find(&kernel->kallsyms, owner, module->start, address, start, name);
+	if (module->unloaded)
+		return false;
+	return kernel->symbolizer.is_open
+		       ? ask_symbolizer(kernel, owner, module->start, address, start, name)
+		       : kallsyms_find(&kernel->kallsyms, owner, module->start, address, start,
+				       name);
 }
 
 enum kernel_role kernel_role_of(const char *function)

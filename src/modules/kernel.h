@@ -7,15 +7,18 @@
 
 #include "kallsyms.h"
 #include "maps.h"
+#include "symbolizer.h"
 
 struct kernel {
 	struct modules *modules;
 	struct module *proper;
 	struct maps *loadable, *generated;
-	struct kallsyms kallsyms;
-	uint64_t clock_offset; /* from CLOCK_MONOTONIC to the samples' clock */
+	struct symbolizer symbolizer;
+	struct kallsyms kallsyms;      /* where there is no symbolizer */
+	uint64_t text_start, text_end; /* of the kernel proper, as far as it is known */
+	uint64_t clock_offset;	       /* from CLOCK_MONOTONIC to the samples' clock */
 	uint64_t listed_at; /* when the modules were last listed; UINT64_MAX if there is no list */
-	bool scanned_bpf, symbols_stale, noted;
+	bool scanned_bpf, tried_symbolizer, symbols_stale, noted;
 };
 
 bool kernel_open(struct kernel *kernel, struct modules *modules, struct error *error);
@@ -30,7 +33,7 @@ bool kernel_symbols_ready(struct kernel *kernel);
 void kernel_preload(struct kernel *kernel);
 /* Why /proc/kallsyms gives no names; `hidden` if its addresses are zero. Returns false. */
 bool kernel_explain_no_names(bool hidden, struct error *error);
-bool kernel_symbol(const struct kernel *kernel, const struct module *module, uint64_t address,
+bool kernel_symbol(struct kernel *kernel, const struct module *module, uint64_t address,
 		   uint64_t *start, char name[KALLSYMS_NAME_SIZE]);
 
 /* What a kernel function says about the time spent in it and below it. */

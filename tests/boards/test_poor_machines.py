@@ -47,7 +47,7 @@ class Lacking(GuestCase):
 
     mount -t tmpfs none /proc/sys/kernel
     umount /sys/kernel/tracing /sys
-    step no_perf without_perf prof -a -d 1 -o /tmp/x
+    step no_perf without perf prof -a -d 1 -o /tmp/x
     """
 
     @classmethod
@@ -55,7 +55,7 @@ class Lacking(GuestCase):
         return cls.SCRIPT, {
             "/bin/known": cls.known.binary(),
             "/bin/spinner": cross_build(cls.arch, "split.c"),
-            "/bin/without_perf": cross_build(cls.arch, ROOT / "tests/boards/without_perf.c"),
+            "/bin/without": cross_build(cls.arch, "without.c"),
         }
 
     def piped(self, step):

@@ -328,7 +328,7 @@ class Tables(SymbolCase):
 
 GUEST_SCRIPT = """
 set -e
-record() { name=$1; shift; prof record -q -F 499 -o $name.data "$@"; }
+record() { name=$1; shift; $under prof record -q -F 499 -o $name.data "$@"; }
 # Records a BPF program that is loaded before the recording starts.
 loaded_before() {
     /kernel bpf $1 /tmp/gate & pid=$!
@@ -340,13 +340,17 @@ loaded_before() {
 }
 modprobe algif_hash
 modprobe md4
-record module_before -- /kernel hash md4
-# These two are of one size, so the second takes the address of the first. The first stays long
-# enough for its names to be read, which is slow under emulation.
-record modules -- sh -c '
-    modprobe rmd160; /kernel hash rmd160
-    for pass in 1 2 3; do cat /proc/kallsyms >/dev/null; done
-    rmmod rmd160; modprobe wp512; /kernel hash wp512'
+for under in '/without bpf' ''; do
+    source=${under:+_by_kallsyms}
+    record module_before$source -- /kernel hash md4
+    # These two are of one size, so the second takes the address of the first. The first stays long
+    # enough for its names to be read, which is slow under emulation.
+    record modules$source -- sh -c '
+        modprobe rmd160; /kernel hash rmd160
+        for pass in 1 2 3; do cat /proc/kallsyms >/dev/null; done
+        rmmod rmd160; modprobe wp512; /kernel hash wp512'
+    rmmod wp512
+done
 
 echo 1 >/proc/sys/net/core/bpf_jit_enable
 echo 1 >/proc/sys/net/core/bpf_jit_kallsyms
@@ -364,6 +368,7 @@ record hugetlb -- /movable move-hugetlb hot hot hot hot hot
 def guest_result():
     files = {
         "/kernel": build("symbols_kernel.c", "-static"),
+        "/without": build("without.c", "-static"),
         "/movable": app("hot", "-DMOVABLE", "-static"),
         # The kernel calls such a map "/anon_hugepage (deleted)".
         "/anon_hugepage": app("decoy", "-static"),
@@ -398,14 +403,18 @@ class InGuest(SymbolCase):
         self.assert_mostly(samples, name, 40, lambda s: re.sub(r"^bpf_prog_\w{16}_", "", func(s)))
 
     def test_a_module_loaded_before_recording(self):
-        (samples,) = self.processes("module_before")
-        self.assert_in_module(samples, "md4")
+        for name in "module_before", "module_before_by_kallsyms":
+            with self.subTest(name):
+                (samples,) = self.processes(name)
+                self.assert_in_module(samples, "md4")
 
     def test_modules_loaded_and_unloaded_while_recording(self):
-        first, second = self.processes("modules")
-        self.assert_in_module(first, "rmd160")
-        self.assert_in_module(second, "wp512")
-        self.assertNotIn("[kernel:rmd160]", {dso(sample) for sample in second})
+        for name in "modules", "modules_by_kallsyms":
+            with self.subTest(name):
+                first, second = self.processes(name)
+                self.assert_in_module(first, "rmd160")
+                self.assert_in_module(second, "wp512")
+                self.assertNotIn("[kernel:rmd160]", {dso(sample) for sample in second})
 
     def test_a_bpf_program_loaded_before_recording(self):
         (samples,) = self.processes("early")

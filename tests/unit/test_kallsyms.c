@@ -1,6 +1,7 @@
 #include "check.h"
 
 #include "src/modules/kallsyms.h"
+#include "src/modules/symbolizer.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -91,11 +92,45 @@ static void hidden_addresses_give_no_names(void)
 	kallsyms_free(&kallsyms);
 }
 
+/* They may choose different aliases, so only the functions' starts must agree. */
+static void the_symbolizer_agrees_with_this_kernels_kallsyms(void)
+{
+	struct kallsyms kallsyms = { 0 };
+	struct symbolizer symbolizer;
+	struct symbolized found;
+	unsigned compared = 0, same_names = 0;
+
+	if (!kallsyms_text_start(KALLSYMS_PATH) || !symbolizer_open(&symbolizer))
+		SKIP("needs Linux 5.13, and the rights to see its addresses and to load BPF");
+	kallsyms_begin(&kallsyms, KALLSYMS_PATH, false);
+	while (kallsyms_load(&kallsyms))
+		continue;
+	for (uint64_t at = kallsyms.text_start; at < kallsyms.text_end; at += 4099) {
+		char name[KALLSYMS_NAME_SIZE];
+		uint64_t start;
+
+		if (!kallsyms_find(&kallsyms, "", 0, at, &start, name) ||
+		    !CHECK(symbolizer_ask(&symbolizer, at, &found)) ||
+		    starts_with(found.name, "__pfx_") || starts_with(found.name, "__cfi_"))
+			continue;
+		if (!CHECK_EQUAL(found.start, start) || !CHECK_TEXT(found.owner, ""))
+			break;
+		compared++;
+		same_names += !strcmp(found.name, name);
+	}
+	CHECK(compared > 100);
+	CHECK(same_names > compared / 10 * 8);
+	CHECK(!symbolizer_ask(&symbolizer, 1 << 30, &found));
+	symbolizer_close(&symbolizer);
+	kallsyms_free(&kallsyms);
+}
+
 int main(void)
 {
 	RUN(a_function_ends_at_the_next_symbol_or_at_etext);
 	RUN(a_modules_names_are_its_own_and_end_at_its_data);
 	RUN(a_modules_per_cpu_variables_hide_none_of_its_functions);
 	RUN(hidden_addresses_give_no_names);
+	RUN(the_symbolizer_agrees_with_this_kernels_kallsyms);
 	return check_status();
 }

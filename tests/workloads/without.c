@@ -1,25 +1,28 @@
-/* without_perf COMMAND..: perf_event_open fails for it as on a kernel built without the call. */
+/* without perf|bpf COMMAND..: that system call fails for it as on a kernel built without it. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "../workloads/workload.h"
+#include "workload.h"
 
 int main(int argc, char **argv)
 {
+	MUST(argc > 2);
+	unsigned call = strcmp(argv[1], "bpf") == 0 ? SYS_bpf : SYS_perf_event_open;
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog filter = { sizeof steps / sizeof steps[0], steps };
 
-	MUST(argc > 1 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
-	execvp(argv[1], argv + 1);
-	perror(argv[1]);
+	MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+	execvp(argv[2], argv + 2);
+	perror(argv[2]);
 	return 127;
 }
