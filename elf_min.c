@@ -723,7 +723,8 @@ struct elf_alias {
 
 /* The name that a caller would write has the most merit: `read`, not `__read` or `__libc_read`. */
 static bool elf_read_alias(const struct elf_symbols *symbols, const struct elf *elf,
-			   const struct elf_extent *extent, struct elf_alias *alias)
+			   const struct elf_extent *extent, bool has_rivals,
+			   struct elf_alias *alias)
 {
 	uint8_t bytes[sizeof(Elf64_Sym)];
 	uint64_t index = extent->index;
@@ -743,7 +744,7 @@ static bool elf_read_alias(const struct elf_symbols *symbols, const struct elf *
 	uint32_t length = (uint32_t)strcspn(alias->text, "@");
 	bool old = alias->text[length] && alias->text[length + 1] != '@';
 
-	if (extent->table == ELF_DYNSYM && symbols->versions)
+	if (has_rivals && extent->table == ELF_DYNSYM && symbols->versions)
 		old = elf_read_number(elf, symbols->versions + 2 * index, 2) >> 15;
 	alias->text[length] = '\0';
 	uint32_t underscores = (uint32_t)strspn(alias->text, "_");
@@ -755,35 +756,64 @@ static bool elf_read_alias(const struct elf_symbols *symbols, const struct elf *
 	return length > 0;
 }
 
+/* The innermost symbol that holds an address, among those that start together with it. */
+struct elf_crowd {
+	const struct elf_extent *first, *end, *holder;
+	uint32_t place;
+};
+
+static bool elf_find_crowd(const struct elf_symbols *symbols, uint64_t address,
+			   struct elf_crowd *crowd)
+{
+	if (!symbols || !symbols->ready || !elf_place(symbols, address, &crowd->place))
+		return false;
+	const struct elf_extent *holder = elf_holder(symbols, crowd->place);
+
+	if (!holder)
+		return false;
+	const struct elf_extent *first = crowd->end =
+		symbols->extents + elf_count_up_to(symbols, holder->start);
+
+	while (first > symbols->extents && crowd->end - first < ELF_MAX_ALIASES &&
+	       first[-1].start == holder->start) {
+		first--;
+		if (first->sized && first->end > crowd->place && first->end < holder->end)
+			holder = first;
+	}
+	crowd->first = first;
+	crowd->holder = holder;
+	return true;
+}
+
+uint32_t elf_symbols_key(const struct elf_symbols *symbols, uint64_t address)
+{
+	struct elf_crowd crowd;
+
+	return elf_find_crowd(symbols, address, &crowd) && crowd.holder->sized
+		       ? (uint32_t)(crowd.holder - symbols->extents) + 1
+		       : 0;
+}
+
 enum elf_match elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf,
 				uint64_t address, uint64_t *start, char *name, size_t room)
 {
 	struct elf_alias best = { 0 }, alias;
-	uint32_t place;
+	struct elf_crowd crowd;
 
-	if (!symbols || !symbols->ready || !elf_place(symbols, address, &place))
+	if (!elf_find_crowd(symbols, address, &crowd))
 		return ELF_NO_MATCH;
-	const struct elf_extent *holder = elf_holder(symbols, place);
+	const struct elf_extent *holder = crowd.holder;
+	bool has_rivals = crowd.end - crowd.first > 1;
 
-	if (!holder)
-		return ELF_NO_MATCH;
-
-	/* Of those that start together, the innermost and the unsized are names for one thing. */
-	uint32_t end = elf_count_up_to(symbols, holder->start), first = end;
-
-	while (first && end - first < ELF_MAX_ALIASES &&
-	       symbols->extents[first - 1].start == holder->start) {
-		const struct elf_extent *extent = &symbols->extents[--first];
-
-		if (extent->sized && extent->end > place && extent->end < holder->end)
-			holder = extent;
-	}
-	/* The holder has a turn of its own, since a crowd may leave it out. */
-	for (uint32_t i = first; i <= end; i++) {
-		const struct elf_extent *extent = i < end ? &symbols->extents[i] : holder;
+	/*
+	 * The innermost and the unsized are names for one thing. The holder has a turn of its own,
+	 * since a large crowd may leave it out.
+	 */
+	for (const struct elf_extent *at = crowd.first + !has_rivals; at <= crowd.end; at++) {
+		const struct elf_extent *extent = at < crowd.end ? at : holder;
 
 		if ((!extent->sized || extent->end == holder->end) &&
-		    elf_read_alias(symbols, elf, extent, &alias) &&
+		    elf_read_alias(symbols, elf, extent, has_rivals, &alias) &&
 		    (alias.merit > best.merit ||
 		     (alias.merit == best.merit && strcmp(alias.text, best.text) < 0)))
 			best = alias;
@@ -791,7 +821,7 @@ enum elf_match elf_symbols_find(const struct elf_symbols *symbols, const struct 
 	if (!best.table || !elf_read_name(elf, best.table, best.name, name, room))
 		return ELF_NO_MATCH;
 	name[strcspn(name, "@")] = '\0';
-	*start = address - (place - holder->start);
+	*start = address - (crowd.place - holder->start);
 	return holder->sized ? ELF_SIZED : ELF_UNSIZED;
 }
 
@@ -801,7 +831,7 @@ uint64_t elf_symbols_address(const struct elf_symbols *symbols, const struct elf
 	struct elf_alias alias;
 
 	for (uint32_t i = 0; symbols && symbols->ready && i < symbols->count; i++)
-		if (elf_read_alias(symbols, elf, &symbols->extents[i], &alias) &&
+		if (elf_read_alias(symbols, elf, &symbols->extents[i], false, &alias) &&
 		    !strcmp(alias.text, name))
 			return alias.address;
 	return 0;

@@ -79,6 +79,7 @@
 #include "src/unwind/explore.c"
 #include "src/unwind/guess.c"
 #include "src/unwind/step.c"
+#include "src/unwind/rule_cache.c"
 #include "src/unwind/rules.c"
 #include "src/unwind/walk.c"
 #include "src/unwind/touch.c"
@@ -90,6 +91,7 @@
 #include "src/write/writer.c"
 
 #include "src/record/namer.c"
+#include "src/record/hottest.c"
 #include "src/record/journal.c"
 #include "src/record/describe.c"
 #include "src/record/resources.c"

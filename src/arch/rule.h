@@ -56,12 +56,16 @@ enum rule_flag {
 	RULE_ONLY_AT_CALLS = 8, /* it may be wrong in a prologue or an epilogue */
 	RULE_REVIEWED = 16,	/* it once led astray, and the code showed no better one */
 	RULE_LOOSE = 32,	/* `cfa` is only a lower bound of the caller's stack pointer */
+	RULE_IN_LARGE_FUNCTION = 64, /* and before its last byte, so no signal trampoline is near */
 };
 
 /* A zeroed rule is RULE_NONE. */
 struct rule {
 	uint8_t kind, flags;
-	int16_t cfa_addend;		   /* after the load, where `cfa` is PLACE_SAVED */
+	union {
+		int16_t cfa_addend; /* after the load, where `cfa` is PLACE_SAVED */
+		uint16_t uses;	    /* of a RULE_NONE that is cached */
+	};
 	struct place cfa;		   /* never PLACE_SAME, nor based on itself */
 	struct place pc;		   /* the return address; never PLACE_SAME */
 	struct place kept[KEPT_REGISTERS]; /* in the order of the machine's `kept` */

@@ -8,8 +8,8 @@
 
 #include "base.h"
 
-#define SOURCE_PAGE_SIZE 2048
-#define SOURCE_PAGE_COUNT 64
+#define SOURCE_PAGE_SIZE 1024
+#define SOURCE_PAGE_COUNT 256
 
 /* A zeroed cache is empty. */
 struct source_cache {

@@ -138,8 +138,7 @@ static void print_hottest(struct recorder *recorder)
 
 	if (recorder->options->capture.event_count > 1 && tally->samples)
 		fprintf(stderr, "  by %s:\n", recorder->options->capture.events[0].name);
-	for (int i = 0; i < HOTTEST_SHOWN && namer_take_hottest(&recorder->journal.namer, &hot);
-	     i++)
+	for (int i = 0; i < HOTTEST_SHOWN && hottest_take(&recorder->journal.hottest, &hot); i++)
 		print_hot_row((1 - lost) * (double)hot.weight / (double)tally->weight, hot.name,
 			      hot.module);
 	if (tally->lost)

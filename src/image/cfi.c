@@ -19,6 +19,8 @@
 #define CFI_MAX_KEYS 4096 /* that are remembered */
 #define CFI_MAX_TWINS 8	  /* empty FDEs that start where a function does */
 
+#define CFI_LARGEST_TRAMPOLINE 64 /* with its padding */
+
 #define CFI_GROUP_ENTRIES 64
 #define CFI_GROUP_RANGES 4
 #define CFI_MAX_GROUPS 65536
@@ -414,6 +416,18 @@ static enum rule_kind cfi_find(struct cfi *cfi, uint64_t address, struct fde *fd
 			       : cfi_find_by_index(cfi, address, fde);
 }
 
+enum step cfi_index(struct cfi *cfi)
+{
+	if (cfi->inflater.state) {
+		cfi_inflate_slice(cfi);
+		return STEP_AGAIN;
+	}
+	for (unsigned work = 0; work < CFI_SLICE_GROUPS; work++)
+		if (cfi->pair_count || !cfi_index_group(cfi))
+			return STEP_DONE;
+	return STEP_AGAIN;
+}
+
 struct rule cfi_rule(struct cfi *cfi, const struct machine *machine, uint64_t address)
 {
 	struct fde fde;
@@ -421,7 +435,12 @@ struct rule cfi_rule(struct cfi *cfi, const struct machine *machine, uint64_t ad
 
 	if (kind != RULE_STEP)
 		return (struct rule){ .kind = (uint8_t)kind };
-	return cfi_evaluate(&cfi->table, &fde, machine, address);
+	struct rule rule = cfi_evaluate(&cfi->table, &fde, machine, address);
+
+	if (rule.kind == RULE_STEP && !rule.flags && address + 1 < fde.code.end &&
+	    fde.code.end - fde.code.start > CFI_LARGEST_TRAMPOLINE)
+		rule.flags = RULE_IN_LARGE_FUNCTION;
+	return rule;
 }
 
 enum step cfi_function_start(struct cfi *cfi, uint64_t address, uint64_t *start)

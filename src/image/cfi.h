@@ -25,5 +25,7 @@ void cfi_close(struct cfi *cfi);
 struct rule cfi_rule(struct cfi *cfi, const struct machine *machine, uint64_t address);
 /* The start of the FDE that covers `address`. STEP_FAILED where none does. */
 enum step cfi_function_start(struct cfi *cfi, uint64_t address, uint64_t *start);
+/* Does a slice of what look-ups would otherwise do as they go. */
+enum step cfi_index(struct cfi *cfi);
 
 #endif

@@ -87,6 +87,8 @@ enum step elf_symbols_load(struct elf_symbols *symbols, const struct elf *elf, s
  */
 enum elf_match elf_symbols_find(const struct elf_symbols *symbols, const struct elf *elf,
 				uint64_t address, uint64_t *start, char *name, size_t room);
+/* Reads nothing. Addresses with the same key lie in the same sized symbol; 0 if in none. */
+uint32_t elf_symbols_key(const struct elf_symbols *symbols, uint64_t address);
 /* The address of the first symbol with this name, or 0. It reads every name before that one. */
 uint64_t elf_symbols_address(const struct elf_symbols *symbols, const struct elf *elf,
 			     const char *name);

@@ -136,15 +136,29 @@ static struct cfi *image_frames(struct image *image, unsigned table)
 	return image->frames[table];
 }
 
+/* Go's .debug_frame is large and compressed, and says nothing that its own table does not. */
+static unsigned image_naming_tables(const struct image *image)
+{
+	return image->go.count ? OWN_DEBUG_FRAME : FRAME_TABLES;
+}
+
+static enum step image_index_frames(struct image *image)
+{
+	for (unsigned table = 0; table < image_naming_tables(image); table++) {
+		struct cfi *cfi = image_frames(image, table);
+
+		if (cfi && cfi_index(cfi) == STEP_AGAIN)
+			return STEP_AGAIN;
+	}
+	return STEP_DONE;
+}
+
 static enum step image_function_start(struct image *image, uint64_t address, uint64_t *start)
 {
 	enum step step = STEP_FAILED;
-	/*
-	 * Go's .debug_frame is large and compressed, and says nothing that its own table does not.
-	 */
-	unsigned tables = image->go.count ? OWN_DEBUG_FRAME : FRAME_TABLES;
 
-	for (unsigned table = 0; step == STEP_FAILED && table < tables; table++) {
+	for (unsigned table = 0; step == STEP_FAILED && table < image_naming_tables(image);
+	     table++) {
 		struct cfi *cfi = image_frames(image, table);
 
 		if (cfi)
@@ -171,15 +185,11 @@ static enum step image_load_table(struct image *image, enum symbol_kind kind, st
 
 enum step image_load_symbols(struct image *image, enum symbol_kind kind, struct error *error)
 {
-	uint64_t start;
-
 	if (image->debug_pending || image_load_table(image->debug, kind, error) == STEP_AGAIN)
 		return STEP_AGAIN;
-	/* The search for an address that no function has indexes all the call frame information. */
-	if (kind == SYMBOL_OF_CODE &&
-	    (go_table_load(&image->go, &image->elf) == STEP_AGAIN ||
-	     plt_load(&image->plt, &image->elf) == STEP_AGAIN ||
-	     image_function_start(image, UINT64_MAX, &start) == STEP_AGAIN))
+	if (kind == SYMBOL_OF_CODE && (go_table_load(&image->go, &image->elf) == STEP_AGAIN ||
+				       plt_load(&image->plt, &image->elf) == STEP_AGAIN ||
+				       image_index_frames(image) == STEP_AGAIN))
 		return STEP_AGAIN;
 	return image_load_table(image, kind, error);
 }
@@ -261,6 +271,13 @@ static bool unsized_symbol_covers(struct image *image, uint64_t start, uint64_t 
 	return !code.machine || image->debug ||
 	       elf_find_section(&image->elf, ".symtab", &symbols) ||
 	       code_runs_to(&code, start, address);
+}
+
+uint32_t image_function_key(const struct image *image, uint64_t address)
+{
+	return plt_has_stubs_at(&image->plt, address)
+		       ? 0
+		       : elf_symbols_key(image->symbols[SYMBOL_OF_CODE], address);
 }
 
 bool image_symbol(struct image *image, enum symbol_kind kind, uint64_t address, uint64_t *start,

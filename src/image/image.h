@@ -43,6 +43,8 @@ enum step image_load_symbols(struct image *image, enum symbol_kind kind, struct 
 /* The function or variable at `address`. The name is empty where only its start is known. */
 bool image_symbol(struct image *image, enum symbol_kind kind, uint64_t address, uint64_t *start,
 		  char *name, size_t room);
+/* Reads nothing. Where two addresses have the same key, other than 0, they have one function. */
+uint32_t image_function_key(const struct image *image, uint64_t address);
 /* From the first of its tables that covers exactly `address`. */
 struct rule image_rule(struct image *image, const struct machine *machine, uint64_t address);
 

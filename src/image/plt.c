@@ -2,7 +2,8 @@
 
 #include <elf.h>
 
-#define PLT_SLICE 8192 /* relocations */
+#define PLT_BATCH 256 /* relocations in one read */
+#define PLT_SLICE 64  /* batches */
 #define PLT_MOST_SLOTS (1 << 17)
 #define PLT_MOST_RELOCATIONS (1 << 22) /* in all */
 #define PLT_MOST_SECTIONS 256	       /* loaded ones come first */
@@ -22,6 +23,11 @@ static bool plt_holds(const struct plt *plt, unsigned first, unsigned end, uint6
 	while (first < end && address - plt->sections[first].start >= plt->sections[first].size)
 		first++;
 	return first < end;
+}
+
+bool plt_has_stubs_at(const struct plt *plt, uint64_t address)
+{
+	return plt_holds(plt, PLT_LAZY, PLT_SECTIONS, address);
 }
 
 /* 0 where the file has no contents for the address. */
@@ -65,10 +71,34 @@ static uint64_t plt_relocation_word(const struct elf *elf, const struct elf_sect
 	return elf_read_number(elf, table->offset + index * table->entry_size + word * size, size);
 }
 
+/* Reads on in a table of relocations. False once it has no more to give. */
+static bool plt_read_batch(struct plt *plt, const struct elf *elf, const struct elf_section *table)
+{
+	uint8_t bytes[PLT_BATCH * sizeof(Elf64_Rela)];
+	size_t size = (size_t)table->entry_size;
+	uint64_t done = (uint64_t)plt->index * size;
+	struct cursor in = elf_read(elf, table->offset + done, bytes,
+				    (size_t)LESSER(table->size - done, PLT_BATCH * size));
+
+	if (in.left < size)
+		return false;
+	for (; in.left >= size; plt->index++, plt->seen++) {
+		uint64_t address = cursor_word(&in, elf->wide);
+
+		cursor_bytes(&in, size - plt_word_size(elf));
+		if (plt_holds(plt, PLT_GOT, PLT_LAZY, address) &&
+		    plt->slots.count < PLT_MOST_SLOTS &&
+		    !vec_add(&plt->slots,
+			     (struct plt_slot){ (uint32_t)address, plt->section, plt->index }))
+			return false;
+	}
+	return plt->seen < PLT_MOST_RELOCATIONS;
+}
+
 enum step plt_load(struct plt *plt, const struct elf *elf)
 {
 	struct elf_section table;
-	unsigned work = 0;
+	unsigned batches = 0;
 
 	if (!plt->section) {
 		plt_find_sections(plt, elf);
@@ -81,19 +111,9 @@ enum step plt_load(struct plt *plt, const struct elf *elf)
 		    table.entry_size != plt_word_size(elf) * (table.type == SHT_REL ? 2 : 3) ||
 		    table.size > elf->source->size)
 			continue;
-		for (;
-		     plt->index < table.size / table.entry_size && plt->seen < PLT_MOST_RELOCATIONS;
-		     plt->index++, plt->seen++) {
-			if (++work > PLT_SLICE)
+		while (plt_read_batch(plt, elf, &table))
+			if (++batches == PLT_SLICE)
 				return STEP_AGAIN;
-			uint64_t address = plt_relocation_word(elf, &table, plt->index, 0);
-
-			if (plt_holds(plt, PLT_GOT, PLT_LAZY, address) &&
-			    plt->slots.count < PLT_MOST_SLOTS &&
-			    !vec_add(&plt->slots, (struct plt_slot){ (uint32_t)address,
-								     plt->section, plt->index }))
-				break;
-		}
 	}
 	return STEP_DONE;
 }
@@ -239,7 +259,7 @@ bool plt_find(const struct plt *plt, const struct elf *elf, uint64_t address, st
 	uint64_t start = address - address % alignment;
 	uint32_t slot = 0, earlier_slot;
 
-	for (; address - start < PLT_LONGEST_STUB && plt_holds(plt, PLT_LAZY, PLT_SECTIONS, start);
+	for (; address - start < PLT_LONGEST_STUB && plt_has_stubs_at(plt, start);
 	     start -= alignment)
 		if ((size = plt_decode(plt, elf, start, &slot)))
 			break;

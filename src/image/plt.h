@@ -33,6 +33,7 @@ struct plt_stub {
 
 /* Does a slice of the loading. What is damaged, or finds no memory, is left out. */
 enum step plt_load(struct plt *plt, const struct elf *elf);
+bool plt_has_stubs_at(const struct plt *plt, uint64_t address);
 bool plt_find(const struct plt *plt, const struct elf *elf, uint64_t address,
 	      struct plt_stub *stub);
 void plt_free(struct plt *plt);

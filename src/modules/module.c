@@ -1,7 +1,7 @@
 #include "module.h"
 
-#include "../base/lines.h"
 #include "../base/sys.h"
+#include "kallsyms.h"
 #include "symfs_files.h"
 
 #include <limits.h>
@@ -21,7 +21,6 @@
 #define TOIL_SHARE 4
 #define LONGEST_TOIL (20 * MILLISECOND) /* a longer gap between two slices was a pause */
 #define LONGEST_REST (9 * SECOND)
-#define LINES_BEFORE_TEXT 2048 /* of kallsyms */
 
 struct file_entry {
 	struct file_key {
@@ -191,6 +190,16 @@ static bool keep_open(struct modules *modules, struct module *module)
 	module->open_error = ESTALE;
 	close_file(modules, module);
 	return false;
+}
+
+static bool keep_open_this_turn(struct modules *modules, struct module *module)
+{
+	if (module->fd < 0 || module->checked_in != modules->turn) {
+		module->checked_in = modules->turn;
+		return keep_open(modules, module);
+	}
+	module->used_at = ++modules->clock;
+	return true;
 }
 
 static bool may_be_same_file(const struct module *module, const struct file_place *place)
@@ -388,7 +397,7 @@ static struct image *parse_image(struct modules *modules, const struct module *m
 static struct image *reopen_image(struct modules *modules, struct module *module)
 {
 	if (!module->image || module->kind == PROF_MODULE_KERNEL ||
-	    (module->kind == PROF_MODULE_FILE && !keep_open(modules, module)))
+	    (module->kind == PROF_MODULE_FILE && !keep_open_this_turn(modules, module)))
 		return NULL;
 	module->image->source.fd = module->fd;
 	return module->image;
@@ -512,36 +521,22 @@ struct image *module_read(struct modules *modules, struct module *module)
 	return image;
 }
 
-/* Where the kernel's text starts, if it tells, or whether it was asked to stay where it is linked.
- */
-static const char *kernel_identity(char buffer[64])
-{
-	struct lines lines;
-	const char *line;
-
-	lines_open(&lines, "/proc/kallsyms");
-	for (int i = 0; (line = i < LINES_BEFORE_TEXT ? lines_next(&lines) : NULL); i++)
-		if (ends_with(line, " _stext"))
-			break;
-	lines_close(&lines);
-	if (line && line[strspn(line, "0")] != ' ') {
-		snprintf(buffer, 64, IDENTITY_BASE "%.*s", (int)strcspn(line, " "), line);
-		return buffer;
-	}
-	return sys_read_file("/proc/cmdline", lines.buffer, sizeof(lines.buffer)) > 0 &&
-			       strstr(lines.buffer, IDENTITY_UNMOVED)
-		       ? IDENTITY_UNMOVED
-		       : NULL;
-}
-
 const char *module_identity(struct module *module, char buffer[64])
 {
 	if (!module->image)
 		return NULL;
 	if (module->kind != PROF_MODULE_KERNEL)
 		return module->image->digest[0] ? module->image->digest : NULL;
-	if (!module->start)
-		return kernel_identity(buffer);
-	snprintf(buffer, 64, IDENTITY_BASE "%" PRIx64, module->start);
-	return buffer;
+	uint64_t base = module->start ? module->start : kallsyms_text_start(KALLSYMS_PATH);
+	char options[8 * KIB];
+
+	snprintf(buffer, 64, IDENTITY_BASE "%" PRIx64, base);
+	if (base)
+		return buffer;
+	/* The kernel does not tell where it is, but may have been asked to stay where it is linked.
+	 */
+	return sys_read_file("/proc/cmdline", options, sizeof(options)) > 0 &&
+			       strstr(options, IDENTITY_UNMOVED)
+		       ? IDENTITY_UNMOVED
+		       : NULL;
 }

@@ -31,6 +31,7 @@ struct module {
 	bool parsed;	     /* it has been tried */
 	struct image *image; /* NULL where the file could not be read; kernel code has only an id */
 	uint64_t used_at;    /* by the set's `clock` */
+	uint32_t checked_in; /* the turn in which it last proved unchanged */
 	struct module *debug;
 	struct debug_search {
 		const struct symfs_file *brought; /* where `debug` comes from --symfs */
@@ -62,6 +63,7 @@ struct modules {
 	struct source_cache *cache;
 	size_t open_count, most_open;
 	uint64_t serial, clock;
+	uint32_t turn; /* count it up after a pause: a file is checked for changes once in each */
 	uint64_t toiled_at, rested_at; /* see modules_may_toil() */
 	unsigned complaints;
 };

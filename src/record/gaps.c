@@ -26,7 +26,7 @@ static void note_jit_gaps(struct recorder *recorder)
 {
 	const struct event_tally *tally = &recorder->journal.events[0];
 	uint64_t nameless =
-		recorder->journal.namer.nameless_jit_weight / GREATER(tally->weight / 100, 1);
+		recorder->journal.hottest.nameless_jit_weight / GREATER(tally->weight / 100, 1);
 
 	if (recorder->jits.malformed)
 		notes_add(

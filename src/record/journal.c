@@ -6,6 +6,7 @@
 /* While the output is stalled the open block grows this far, and then rows are dropped. */
 #define FULL_BLOCK_CELLS (16 * LARGE_BLOCK_CELLS)
 #define FULL_BLOCK_TEXT (PROF_MAX_BLOCK_SIZE / 4)
+#define PREFETCHED_FRAMES 12
 #define EPOCH_ROWS (1 << 21)
 
 void event_tally_add(struct event_tally *sum, const struct event_tally *part)
@@ -27,6 +28,7 @@ void journal_init(struct journal *journal, struct output *output, struct kernel 
 void journal_free(struct journal *journal)
 {
 	namer_free(&journal->namer);
+	hottest_free(&journal->hottest);
 	writer_free(&journal->writer);
 	vec_free(&journal->anonymous);
 	texts_free(&journal->names);
@@ -151,8 +153,7 @@ static uint32_t frame_row(struct journal *journal, struct module *module, struct
 	uint32_t id = key.module ? writer_frame(&journal->writer, &key, &added) : 0;
 
 	if (added && (flags & FRAME_BY_NAME))
-		namer_name(&journal->namer, id, module->path,
-			   texts_get(&journal->names, (uint32_t)address), 0);
+		namer_name(&journal->namer, id, texts_get(&journal->names, (uint32_t)address), 0);
 	else if (added && (address || flags != PROF_FRAME_DATA))
 		namer_add(&journal->namer, (struct unnamed){ id, module, jit });
 	return id;
@@ -172,6 +173,12 @@ static uint32_t stack_row(struct journal *journal, const struct trace *trace,
 	struct jit *jit = thread->process->jit;
 	uint32_t stack = 0;
 
+	/* Leaf first, as those frames are the least likely to be cached. */
+	for (const struct frame *frame = trace->frames;
+	     frame < trace->frames + LESSER(trace->depth, PREFETCHED_FRAMES); frame++)
+		table_prefetch(&journal->writer.frames,
+			       &(struct frame_key){ frame->address, frame->module->row.id,
+						    frame->flags, 0 });
 	for (size_t level = 0; level < trace->depth; level++) {
 		const struct frame *frame = &trace->frames[trace->depth - 1 - level];
 		bool generated = jit && frame->module->kind == PROF_MODULE_JIT;
@@ -326,7 +333,7 @@ static uint32_t idle_stack(struct journal *journal)
 	uint32_t frame = key.module ? writer_frame(&journal->writer, &key, &added) : 0;
 
 	if (added)
-		namer_name(&journal->namer, frame, "[kernel]", "[idle]", 0);
+		namer_name(&journal->namer, frame, "[idle]", 0);
 	return frame ? writer_stack(&journal->writer, frame, 0) : 0;
 }
 
@@ -379,6 +386,7 @@ static void forget_rows(struct journal *journal)
 {
 	memset(journal->recent, 0, sizeof(journal->recent));
 	namer_new_epoch(&journal->namer);
+	hottest_new_epoch(&journal->hottest);
 	journal->sealed_text = 0;
 }
 
@@ -394,7 +402,7 @@ void journal_new_file(struct journal *journal)
 	forget_rows(journal);
 	memset(journal->events, 0, sizeof(journal->events));
 	journal->had_no_room = false;
-	journal->lost_tasks = journal->namer.nameless_jit_weight = 0;
+	journal->lost_tasks = journal->hottest.nameless_jit_weight = 0;
 }
 
 /* What a block held that could not be sent counts as dropped. */
@@ -415,6 +423,22 @@ static void settle_tallies(struct journal *journal, bool sent)
 	}
 }
 
+static void count_hottest(struct journal *journal)
+{
+	struct writer *writer = &journal->writer;
+
+	for (uint32_t id = 1; id <= writer->rows[SAMPLES].count; id++) {
+		const uint64_t *cells = writer_row(writer, SAMPLES, id);
+		const struct stack_key *stack =
+			table_entry(&writer->stacks, (uint32_t)cells[SAMPLE_STACK]);
+
+		if (cells[SAMPLE_EVENT] == 0)
+			hottest_count(&journal->hottest, writer, stack->frame,
+				      namer_symbol(&journal->namer, stack->frame),
+				      cells[SAMPLE_WEIGHT]);
+	}
+}
+
 void journal_seal(struct journal *journal)
 {
 	struct writer *writer = &journal->writer;
@@ -424,14 +448,7 @@ void journal_seal(struct journal *journal)
 	vec_each(id, &journal->anonymous)
 		settle_anonymous(journal, writer_row(writer, SAMPLES, *id));
 	journal->anonymous.count = 0;
-	for (uint32_t id = 1; id <= writer->rows[SAMPLES].count; id++) {
-		const uint64_t *cells = writer_row(writer, SAMPLES, id);
-		const struct stack_key *stack =
-			table_entry(&writer->stacks, (uint32_t)cells[SAMPLE_STACK]);
-
-		if (cells[SAMPLE_EVENT] == 0)
-			namer_count(&journal->namer, stack->frame, cells[SAMPLE_WEIGHT]);
-	}
+	count_hottest(journal);
 	add_dropped_rows(journal);
 	uint32_t tasks = writer->rows[TASKS].count;
 	bool sent = writer_seal(writer);

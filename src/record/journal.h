@@ -11,6 +11,7 @@
 #include "../tasks/data.h"
 #include "../unwind/unwind.h"
 #include "../write/writer.h"
+#include "hottest.h"
 #include "namer.h"
 
 /* A frame of which only the name is known. Its address is an id in the journal's `names`. */
@@ -48,6 +49,7 @@ struct journal {
 	uint64_t lost_tasks, dropped_tasks;
 
 	/* The large ones last, where they lengthen no offset. */
+	struct hottest hottest;
 	struct namer namer;
 	struct writer writer;
 	struct event_tally {

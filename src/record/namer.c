@@ -2,16 +2,19 @@
 
 #include "../base/sys.h"
 
-#include <stdio.h>
-
 #define NAMING_SLICE MILLISECOND
-/* One that first turns up after so many is hardly among the hottest. */
-#define MOST_FUNCTIONS 32768
-#define FEW_FUNCTIONS 2048
+
+struct named_function {
+	struct function_key {
+		uint32_t module, image, function;
+	} key;
+	uint32_t symbol;
+};
 
 void namer_init(struct namer *namer, struct writer *writer, struct kernel *kernel)
 {
 	*namer = (struct namer){ .writer = writer, .kernel = kernel };
+	namer->functions = TABLE_OF(struct named_function, key);
 }
 
 static void release_unnamed(const struct unnamed *unnamed)
@@ -25,70 +28,39 @@ void namer_free(struct namer *namer)
 	vec_each(unnamed, &namer->waiting)
 		release_unnamed(unnamed);
 	vec_free(&namer->waiting);
-	vec_free(&namer->frames);
-	texts_free(&namer->functions);
-	vec_free(&namer->weights);
-}
-
-/*
- * Lossy counting: all pay the same toll, so only steadily warm ones stay. Over a whole recording,
- * no function loses more than a FEW_FUNCTIONS-th of all weight.
- */
-static void forget_cold_functions(struct namer *namer)
-{
-	struct texts warm = { 0 };
-	uint64_t *weights = namer->weights.at, toll = namer->weight_since_thinning / FEW_FUNCTIONS;
-
-	for (uint32_t id = 1; id < namer->weights.count; id++) {
-		uint64_t weight = weights[id];
-		uint32_t kept =
-			weight > toll ? texts_intern(&warm, texts_get(&namer->functions, id)) : 0;
-
-		weights[id] = 0;
-		if (kept)
-			weights[kept] = weight - toll;
-	}
-	texts_free(&namer->functions);
-	namer->functions = warm;
-	namer->weight_since_thinning = 0;
+	namer_new_epoch(namer);
 }
 
 void namer_new_epoch(struct namer *namer)
 {
-	vec_free(&namer->frames);
-	if (namer->functions.index.count > FEW_FUNCTIONS)
-		forget_cold_functions(namer);
+	vec_free(&namer->symbols);
+	vec_free(&namer->roles);
+	table_free(&namer->functions);
 }
 
-static uint32_t function_id(struct namer *namer, const char *path, const char *name, uint64_t start)
+static const struct frame_key *key_of_frame(const struct namer *namer, uint32_t frame)
 {
-	char text[PROF_MAX_TEXT + 1];
-
-	if (namer->uncounted || namer->functions.index.count == MOST_FUNCTIONS ||
-	    namer->functions.store.count > mem_limit() / 32)
-		return 0;
-	path = base_name(path);
-	if (name)
-		snprintf(text, sizeof(text), "%s/%s", path, name);
-	else
-		snprintf(text, sizeof(text), "%s/%s+0x%" PRIx64, path, path, start);
-	return texts_intern(&namer->functions, text);
+	return table_entry(&namer->writer->frames, frame);
 }
 
-void namer_name(struct namer *namer, uint32_t frame, const char *path, const char *name,
-		uint64_t start)
+static void give_symbol(struct namer *namer, uint32_t frame, uint32_t symbol)
 {
-	const struct frame_key *key = table_entry(&namer->writer->frames, frame);
+	writer_name_frame(namer->writer, frame, symbol);
+	if (vec_extend(&namer->symbols, frame + 1))
+		namer->symbols.at[frame] = symbol;
+}
+
+uint32_t namer_symbol(const struct namer *namer, uint32_t frame)
+{
+	return frame < namer->symbols.count ? namer->symbols.at[frame] : 0;
+}
+
+void namer_name(struct namer *namer, uint32_t frame, const char *name, uint64_t start)
+{
+	const struct frame_key *key = key_of_frame(namer, frame);
 
 	if (name || start != key->address)
-		writer_name_frame(namer->writer, frame, name, start);
-	if (!vec_extend(&namer->frames, frame + 1))
-		return;
-	if (!(key->flags & PROF_FRAME_RETURN))
-		namer->frames.at[frame].function = function_id(namer, path, name, start) & 0xffffff;
-	if (name && starts_with(path, "[kernel"))
-		namer->frames.at[frame].role = kernel_role_of(name);
-	namer->frames.at[frame].is_nameless_jit = !name && !strcmp(path, "[jit]");
+		give_symbol(namer, frame, writer_symbol(namer->writer, key->module, name, start));
 }
 
 /* Does a slice of loading, and tells whether the symbols are as ready as they will ever be. */
@@ -105,32 +77,50 @@ static bool symbols_ready(struct modules *modules, struct module *module, struct
 
 static enum symbol_kind kind_wanted(const struct namer *namer, const struct unnamed *unnamed)
 {
-	const struct frame_key *key = table_entry(&namer->writer->frames, unnamed->frame);
-
-	return key->flags & PROF_FRAME_DATA ? SYMBOL_OF_DATA : SYMBOL_OF_CODE;
+	return key_of_frame(namer, unnamed->frame)->flags & PROF_FRAME_DATA ? SYMBOL_OF_DATA
+									    : SYMBOL_OF_CODE;
 }
 
-static void name_frame(struct namer *namer, const struct unnamed *unnamed, struct image *image)
+static void look_up_name(struct namer *namer, const struct unnamed *unnamed, struct image *image,
+			 uint64_t address)
 {
-	const struct frame_key *key = table_entry(&namer->writer->frames, unnamed->frame);
-	uint64_t address = key->address - (key->flags & PROF_FRAME_RETURN ? 1 : 0), start;
+	unsigned flags = key_of_frame(namer, unnamed->frame)->flags;
 	char name[PROF_MAX_TEXT + 1];
+	uint64_t start;
 	bool found = false;
 
 	if (unnamed->module->kind == PROF_MODULE_KERNEL)
 		found = kernel_symbol(namer->kernel, unnamed->module, address, &start, name);
 	else if (unnamed->jit)
 		found = jit_symbol(unnamed->jit, address, &start, name);
-	else if (image && !(key->flags & PROF_FRAME_OFFSET))
+	else if (image && !(flags & PROF_FRAME_OFFSET))
 		found = image_symbol(image, kind_wanted(namer, unnamed), address, &start, name,
 				     sizeof(name));
-	if (!(key->flags & PROF_FRAME_DATA))
-		namer_name(namer, unnamed->frame, unnamed->module->path,
-			   found && name[0] ? name : NULL, found ? start : key->address);
-	else if (found && name[0])
-		writer_name_frame(namer->writer, unnamed->frame, name, start);
-	else
+	if ((flags & PROF_FRAME_DATA) && !(found && name[0]))
 		writer_row(namer->writer, FRAMES, unnamed->frame)[FRAME_ADDRESS] = 0;
+	else if (found)
+		namer_name(namer, unnamed->frame, name[0] ? name : NULL, start);
+}
+
+/* A name costs reads of the file, and most new frames lie in a function that has had one. */
+static void name_frame(struct namer *namer, const struct unnamed *unnamed, struct image *image)
+{
+	const struct frame_key *frame = key_of_frame(namer, unnamed->frame);
+	uint64_t address = frame->address - (frame->flags & PROF_FRAME_RETURN ? 1 : 0);
+	struct function_key key = { 0 };
+
+	if (image && !(frame->flags & (PROF_FRAME_OFFSET | PROF_FRAME_DATA)))
+		key = (struct function_key){ frame->module, (uint32_t)image->source.serial,
+					     image_function_key(image, address) };
+	struct named_function *known =
+		key.function ? table_put(&namer->functions, &key, NULL) : NULL;
+
+	if (known && known->symbol)
+		give_symbol(namer, unnamed->frame, known->symbol);
+	else
+		look_up_name(namer, unnamed, image, address);
+	if (known)
+		known->symbol = namer_symbol(namer, unnamed->frame);
 }
 
 void namer_add(struct namer *namer, struct unnamed unnamed)
@@ -192,38 +182,21 @@ bool namer_step(struct namer *namer)
 	return namer->waiting.count;
 }
 
-enum kernel_role namer_role(const struct namer *namer, uint32_t frame)
+enum kernel_role namer_role(struct namer *namer, uint32_t frame)
 {
-	return frame < namer->frames.count ? (enum kernel_role)namer->frames.at[frame].role
-					   : ROLE_NONE;
-}
+	uint32_t symbol = namer_symbol(namer, frame);
 
-void namer_count(struct namer *namer, uint32_t leaf, uint64_t weight)
-{
-	uint32_t function = leaf < namer->frames.count ? namer->frames.at[leaf].function : 0;
+	if (!symbol || !vec_extend(&namer->roles, symbol + 1))
+		return ROLE_NONE;
+	struct known_role *known = &namer->roles.at[symbol];
 
-	if (leaf < namer->frames.count && namer->frames.at[leaf].is_nameless_jit)
-		namer->nameless_jit_weight += weight;
-	namer->weight_since_thinning += weight;
-	if (function && vec_extend(&namer->weights, function + 1))
-		namer->weights.at[function] += weight;
-}
+	if (!known->is_known) {
+		const char *name = writer_symbol_name(namer->writer, symbol);
+		const char *path = writer_path(namer->writer, key_of_frame(namer, frame)->module);
 
-bool namer_take_hottest(struct namer *namer, struct hot_function *function)
-{
-	uint32_t best = 0;
-
-	for (uint32_t id = 1; id < namer->weights.count; id++)
-		if (namer->weights.at[id] > namer->weights.at[best])
-			best = id;
-	if (!best)
-		return false;
-	const char *text = texts_get(&namer->functions, best);
-	size_t module_size = strcspn(text, "/");
-
-	copy_text(function->module, LESSER(sizeof(function->module), module_size + 1), text);
-	function->name = text + module_size + (text[module_size] != '\0');
-	function->weight = namer->weights.at[best];
-	namer->weights.at[best] = 0;
-	return true;
+		known->role =
+			name && starts_with(path, "[kernel") ? kernel_role_of(name) : ROLE_NONE;
+		known->is_known = true;
+	}
+	return known->role;
 }

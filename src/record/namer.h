@@ -1,4 +1,4 @@
-/* Names the new frames of the open block, and keeps count of the hottest functions. */
+/* Names the new frames of the open block. */
 #ifndef PROF_NAMER_H
 #define PROF_NAMER_H
 
@@ -12,22 +12,20 @@ struct unnamed {
 	struct jit *jit; /* or NULL */
 };
 
-struct frame_facts {
-	uint32_t function : 24; /* in `functions`; 0 for a caller */
-	uint32_t role : 7;
-	uint32_t is_nameless_jit : 1;
+struct known_role {
+	uint8_t role; /* enum kernel_role */
+	bool is_known;
 };
 
 struct namer {
 	struct writer *writer;
 	struct kernel *kernel;
 	VEC(struct unnamed) waiting;
-	VEC(struct frame_facts) frames;
-	struct texts functions; /* "MODULE/NAME", where the module is the last part of a path */
-	VEC(uint64_t) weights;	/* by those ids */
-	uint64_t weight_since_thinning;
-	uint64_t nameless_jit_weight;
-	bool uncounted; /* nobody will ask for the hottest */
+
+	/* Of this epoch. */
+	VEC(uint32_t) symbols;	      /* by frame */
+	VEC(struct known_role) roles; /* by symbol */
+	struct table functions;	      /* of files, that have a symbol's row */
 };
 
 void namer_init(struct namer *namer, struct writer *writer, struct kernel *kernel);
@@ -38,19 +36,9 @@ void namer_add(struct namer *namer, struct unnamed unnamed);
 /* Does a slice of the naming, and returns whether frames are still waiting. */
 bool namer_step(struct namer *namer);
 /* `name` may be NULL. */
-void namer_name(struct namer *namer, uint32_t frame, const char *path, const char *name,
-		uint64_t start);
-enum kernel_role namer_role(const struct namer *namer, uint32_t frame);
-
-void namer_count(struct namer *namer, uint32_t leaf, uint64_t weight);
-
-struct hot_function {
-	char module[256];
-	const char *name;
-	uint64_t weight;
-};
-
-/* Gives the function with the most weight, and takes it out of the count. */
-bool namer_take_hottest(struct namer *namer, struct hot_function *function);
+void namer_name(struct namer *namer, uint32_t frame, const char *name, uint64_t start);
+/* 0 for a frame that has none. */
+uint32_t namer_symbol(const struct namer *namer, uint32_t frame);
+enum kernel_role namer_role(struct namer *namer, uint32_t frame);
 
 #endif

@@ -37,7 +37,7 @@ bool recorder_open(struct recorder *recorder, struct recorder_options *options,
 	recorder->renamings = TABLE_OF(struct renaming, pid);
 	tasks_init(&recorder->tasks);
 	journal_init(&recorder->journal, &recorder->output, &recorder->kernel);
-	recorder->journal.namer.uncounted = options->live;
+	recorder->journal.hottest.is_unwanted = options->live;
 	if (options->epoch_rows)
 		recorder->journal.epoch_rows = options->epoch_rows;
 	recorder->journal.writer.size_limit = options->max_size;
@@ -176,6 +176,7 @@ bool recorder_start(struct recorder *recorder, struct error *error)
 
 void recorder_flush(struct recorder *recorder)
 {
+	recorder->modules.turn++;
 	uint64_t reached = order_round(&recorder->order);
 
 	if (recorder->options->live && recorder->options->capture.off_cpu)
@@ -232,6 +233,7 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 	bool round_due = now - recorder->round_at >= ROUND_GAP;
 	bool block_due = now - recorder->sealed_at >= block_gap;
 
+	recorder->modules.turn++;
 	/* A wait that finds a ring ready lets no signal in, and in an overload each one does. */
 	if (round_due)
 		ppoll(NULL, 0, &(struct timespec){ 0 }, blocked);
@@ -280,6 +282,7 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 void recorder_stop(struct recorder *recorder)
 {
 	capture_stop(&recorder->capture);
+	recorder->modules.turn++;
 	budget_release(recorder);
 	recorder->ended_at = sys_now();
 	order_finish(&recorder->order);

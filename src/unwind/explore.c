@@ -170,7 +170,7 @@ static bool offer_return(struct explorer *explorer, const struct path *path, boo
 {
 	const struct machine *machine = explorer->machine;
 	struct value cfa = path->registers[machine->sp], root = cfa;
-	struct rule rule = { RULE_STEP, RULE_GUESSED, cfa.addend,
+	struct rule rule = { RULE_STEP, RULE_GUESSED, .cfa_addend = cfa.addend,
 			     .pc = place_of_value(path->registers[REGISTER_PC], cfa) };
 
 	root.addend = 0;

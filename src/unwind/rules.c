@@ -2,25 +2,17 @@
 
 #include "../base/sys.h"
 #include "guess.h"
+#include "rule_cache.h"
 
-#define CACHED_RULE_BITS 13
-#define CACHED_CALL_BITS 11
 #define INDEXING_SLICES 4 /* of a table that is not ready, before a guess stands in */
 /* A guess can fail by the fault of one sample, so it is tried again at its 1st, 2nd, 4th.. use. */
 #define LAST_RETRY 64
 
-struct rule_cache {
-	struct cached_rule {
-		uint64_t tag;
-		struct rule rule; /* for RULE_NONE, its `cfa_addend` counts its uses */
-	} rules[1 << CACHED_RULE_BITS];
-	uint64_t calls[1 << CACHED_CALL_BITS]; /* tags of addresses that follow a call */
+enum tag_kind {
+	TAG_INTERRUPTED,
+	TAG_RETURN,
+	TAG_AFTER_CALL, /* has a rule, which means nothing, if a call precedes the address */
 };
-
-struct rule_cache *rule_cache_create(void)
-{
-	return mem_alloc(sizeof(struct rule_cache));
-}
 
 static bool has_code(const struct walk *walk, const struct frame *frame)
 {
@@ -45,32 +37,32 @@ static uint64_t code_address(const struct code *code, const struct frame *frame)
 	       ((frame->pc & 1) || (!is_return(frame) && code_is_second_set(code, frame->address)));
 }
 
-static uint64_t frame_tag(const struct frame *frame)
+static uint64_t frame_tag(const struct frame *frame, enum tag_kind kind)
 {
-	return frame->module->image->source.serial << 41 | frame->address << 1 | is_return(frame);
+	return frame->module->image->source.serial << 42 | frame->address << 2 | kind;
 }
 
-static size_t tag_slot(uint64_t tag, unsigned bits)
+static uint64_t rule_tag(const struct frame *frame)
 {
-	return (size_t)(tag * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits));
+	return frame_tag(frame, is_return(frame) ? TAG_RETURN : TAG_INTERRUPTED);
 }
 
 bool is_return_site(const struct walk *walk, const struct frame *frame, uint64_t *callee)
 {
+	struct rule_cache *cache = walk->walker->cache;
 	struct code code;
 	uint64_t target = 0;
 
 	if (!has_code(walk, frame))
 		return true;
-	uint64_t tag = frame_tag(frame),
-		 *cached = &walk->walker->cache->calls[tag_slot(tag, CACHED_CALL_BITS)];
+	uint64_t tag = frame_tag(frame, TAG_AFTER_CALL);
 
-	if ((*cached == tag && !callee) || !open_code(walk, frame, &code))
+	if ((!callee && rule_cache_find(cache, tag)) || !open_code(walk, frame, &code))
 		return true;
 	if (!code_follows_call(&code, code_address(&code, frame), &target) &&
 	    !code_trampoline(&code, code_address(&code, frame), true).kind)
 		return false;
-	*cached = tag;
+	rule_cache_keep(cache, tag, &(struct rule){ .kind = RULE_NONE });
 	if (callee)
 		*callee = target;
 	return true;
@@ -100,15 +92,18 @@ static enum verdict try_on_stack(void *context, const struct rule *rule, struct 
 static struct rule table_rule(const struct walk *walk, const struct code *code,
 			      const struct frame *frame)
 {
-	struct rule rule = code_trampoline(code, code_address(code, frame), is_return(frame));
-
+	struct rule rule = { .kind = walk->walker->without_tables ? RULE_NONE : RULE_LATER };
 	uint64_t target;
-
-	if (rule.kind || walk->walker->without_tables)
-		return rule;
-	rule.kind = RULE_LATER;
 	for (int slice = 0; slice < INDEXING_SLICES && rule.kind == RULE_LATER; slice++)
 		rule = image_rule(code->image, walk->machine, frame->address - is_return(frame));
+	/* Tables are often wrong about a trampoline, but to look for one costs a read of the code.
+	 */
+	if (rule.flags & RULE_IN_LARGE_FUNCTION)
+		return rule;
+	struct rule signal = code_trampoline(code, code_address(code, frame), is_return(frame));
+
+	if (signal.kind || walk->walker->without_tables)
+		return signal;
 	/* makecontext plants a return address that no call precedes: the start of a function. */
 	if (rule.kind == RULE_NONE && is_return(frame) &&
 	    image_rule(code->image, walk->machine, frame->address).kind == RULE_STEP &&
@@ -153,11 +148,6 @@ static struct rule check_table(struct walk *walk, const struct code *code, struc
 	return agree ? rule : analysed;
 }
 
-static struct cached_rule *cache_slot(const struct walk *walk)
-{
-	return &walk->walker->cache->rules[tag_slot(frame_tag(walk->frame), CACHED_RULE_BITS)];
-}
-
 struct rule find_rule(struct walk *walk)
 {
 	const struct frame *frame = walk->frame;
@@ -165,21 +155,21 @@ struct rule find_rule(struct walk *walk)
 
 	if (!has_code(walk, frame))
 		return (struct rule){ .kind = RULE_NONE };
-	uint64_t tag = frame_tag(frame);
-	struct cached_rule *cached = cache_slot(walk);
+	struct rule_cache *cache = walk->walker->cache;
+	const struct rule *cached = rule_cache_find(cache, rule_tag(frame));
 
-	int16_t uses = 0;
+	if (cached && cached->kind)
+		return *cached;
+	struct rule none = { .kind = RULE_NONE, .uses = cached ? cached->uses + 1 : 0 };
 	bool has_stack = knows(walk, walk->machine->sp) && !walk->state->no_guessing;
 
-	if (cached->tag == tag) {
-		if (cached->rule.kind || !has_stack || cached->rule.cfa_addend == LAST_RETRY)
-			return cached->rule;
-		uses = ++cached->rule.cfa_addend;
-		if (uses & (uses - 1))
-			return cached->rule;
+	if (cached) {
+		if (!has_stack || none.uses > LAST_RETRY)
+			return none;
+		rule_cache_keep(cache, rule_tag(frame), &none);
 	}
-	if (!open_code(walk, frame, &code))
-		return (struct rule){ .kind = RULE_NONE };
+	if (none.uses & (none.uses - 1) || !open_code(walk, frame, &code))
+		return none;
 
 	struct rule rule = table_rule(walk, &code, frame);
 	bool settled = rule.kind != RULE_LATER;
@@ -200,9 +190,9 @@ struct rule find_rule(struct walk *walk)
 		rule = check_table(walk, &code, rule);
 	}
 	if (rule.kind == RULE_NONE)
-		rule.cfa_addend = uses;
+		rule = none;
 	if (settled)
-		*cached = (struct cached_rule){ tag, rule };
+		rule_cache_keep(cache, rule_tag(frame), &rule);
 	return rule;
 }
 
@@ -227,6 +217,6 @@ enum prof_stop review_table(struct walk *walk, struct rule *rule, struct caller 
 	if (analysed.kind == RULE_STEP)
 		*rule = analysed;
 	rule->flags |= RULE_REVIEWED;
-	*cache_slot(walk) = (struct cached_rule){ frame_tag(walk->frame), *rule };
+	rule_cache_keep(walk->walker->cache, rule_tag(walk->frame), rule);
 	return apply_rule(walk, rule, caller);
 }

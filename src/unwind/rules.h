@@ -4,9 +4,6 @@
 
 #include "step.h"
 
-/* NULL without memory. Free it with mem_free(). */
-struct rule_cache *rule_cache_create(void);
-
 /* Whether a frame's address is one that a function returns to. Code that we can't read passes. */
 bool is_return_site(const struct walk *walk, const struct frame *frame, uint64_t *callee);
 /* Of the frame in hand. A guess needs its registers, so along the kernel's chain there is none. */

@@ -36,8 +36,12 @@ bool locate_frame(const struct walk *walk, uint64_t pc, unsigned flags, struct f
 static uint64_t word_at(const struct machine *machine, const uint8_t *at)
 {
 	struct cursor cursor = cursor_over(at, machine->word_size, machine->big_endian);
+	unsigned long native;
 
-	return cursor_word(&cursor, machine->word_size == 8);
+	if (machine->word_size != sizeof(native) || machine->big_endian != HOST_IS_BIG_ENDIAN)
+		return cursor_word(&cursor, machine->word_size == 8);
+	memcpy(&native, at, sizeof(native));
+	return native;
 }
 
 bool read_stack(const struct walk *walk, uint64_t address, uint64_t *word)

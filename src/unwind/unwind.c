@@ -131,7 +131,6 @@ static void add_user_frames(struct unwinder *unwinder, const struct sample *samp
 		if (trace->stop == PROF_STOP_NO_RULE && state.no_guessing)
 			trace->stop = PROF_STOP_BEHIND;
 		if (trace->stop == PROF_STOP_COPY)
-
 			trace->stop = explain_short_copy(unwinder, sample);
 		return;
 	}

@@ -1,12 +1,14 @@
 #include "walk.h"
 
+#include "rule_cache.h"
 #include "rules.h"
 
 #define LARGEST_COPY (64 * KIB)
+#define PREFETCHED_STACK (2 * KIB)
 
 void walker_free(struct walker *walker)
 {
-	mem_free(walker->cache);
+	rule_cache_destroy(walker->cache);
 	mem_free(walker->explorer);
 }
 
@@ -212,6 +214,9 @@ void walk_stack(struct walker *walker, const struct user_state *state, struct tr
 			     .mask = state->machine->word_size == 8 ? UINT64_MAX : UINT32_MAX,
 			     .known = (UINT64_C(1) << REGISTER_COUNT) - 1 };
 
+	/* Each step needs the one before, so the loads would else miss the cache one by one. */
+	for (size_t at = 0; at < LESSER(state->stack_size, PREFETCHED_STACK); at += CACHE_LINE)
+		__builtin_prefetch(state->stack + at);
 	memcpy(walk.registers, state->registers, sizeof(walk.registers));
 	if (begin_walk(&walk, state->registers[REGISTER_PC]))
 		trace->stop = walk_frames(&walk);

@@ -9,13 +9,6 @@ struct module_key {
 	uint32_t kind, path;
 };
 
-struct symbol_key {
-	uint64_t start;
-	uint32_t module, name;
-};
-
-#define TABLE_OF_KEYS(type) ((struct table){ .entry_size = sizeof(type), .key_size = sizeof(type) })
-
 /* Not from /dev/urandom, which a bare box lacks: it only has to differ between recordings. */
 static uint64_t make_recording_id(void)
 {
@@ -97,11 +90,11 @@ uint64_t *writer_row(struct writer *writer, enum schema_table table, uint32_t id
 static uint32_t intern_row(struct writer *writer, enum schema_table table, struct table *index,
 			   const void *key, const uint64_t *cells)
 {
-	const void *entry = table_find(index, key);
+	uint32_t id = table_find_id(index, key);
 
-	if (entry)
-		return table_id(index, entry);
-	if (!reserve_row(writer, table) || !table_put(index, key, NULL))
+	if (id)
+		return id;
+	if (!reserve_row(writer, table) || !table_intern(index, key))
 		return lack_memory(writer);
 	return writer_add(writer, table, cells);
 }
@@ -151,18 +144,23 @@ uint32_t writer_stack(struct writer *writer, uint32_t frame, uint32_t caller)
 	return intern_row(writer, STACKS, &writer->stacks, &key, cells);
 }
 
-void writer_name_frame(struct writer *writer, uint32_t frame, const char *name, uint64_t start)
+uint32_t writer_symbol(struct writer *writer, uint32_t module, const char *name, uint64_t start)
+{
+	struct symbol_key key = { start, module, writer_string(writer, name) };
+	uint64_t cells[SCHEMA_MAX_COLUMNS] = { module, key.name, start };
+
+	return intern_row(writer, SYMBOLS, &writer->symbols, &key, cells);
+}
+
+void writer_name_frame(struct writer *writer, uint32_t frame, uint32_t symbol)
 {
 	uint64_t *cells = writer_row(writer, FRAMES, frame);
-	struct symbol_key key = { start, (uint32_t)cells[FRAME_MODULE],
-				  writer_string(writer, name) };
-	uint64_t symbol[SCHEMA_MAX_COLUMNS] = { key.module, key.name, start };
 
-	cells[FRAME_SYMBOL] = intern_row(writer, SYMBOLS, &writer->symbols, &key, symbol);
-	if (cells[FRAME_SYMBOL]) {
-		cells[FRAME_MODULE] = 0;
-		cells[FRAME_ADDRESS] -= start;
-	}
+	if (!symbol)
+		return;
+	cells[FRAME_SYMBOL] = symbol;
+	cells[FRAME_MODULE] = 0;
+	cells[FRAME_ADDRESS] -= ((struct symbol_key *)table_entry(&writer->symbols, symbol))->start;
 }
 
 void head_add(struct bytes *text, const char *key, const char *value)
@@ -172,4 +170,18 @@ void head_add(struct bytes *text, const char *key, const char *value)
 	     *at && at - (const uint8_t *)value < PROF_MAX_TEXT; at++)
 		bytes_printf(text, *at < ' ' || *at == '\\' ? "\\x%02x" : "%c", *at);
 	bytes_printf(text, "\n");
+}
+
+const char *writer_path(const struct writer *writer, uint32_t module)
+{
+	const struct module_key *key = table_entry(&writer->modules, module);
+
+	return texts_get(&writer->strings, key->path);
+}
+
+const char *writer_symbol_name(const struct writer *writer, uint32_t symbol)
+{
+	const struct symbol_key *key = table_entry(&writer->symbols, symbol);
+
+	return key->name ? texts_get(&writer->strings, key->name) : NULL;
 }

@@ -15,6 +15,11 @@
 #include "../format/schema.h"
 #include "output.h"
 
+struct symbol_key {
+	uint64_t start;
+	uint32_t module, name;
+};
+
 struct frame_key {
 	uint64_t address;
 	uint32_t module;
@@ -71,8 +76,14 @@ uint32_t writer_module(struct writer *writer, enum prof_module_kind kind, const 
 		       const char *build_id, uint64_t serial);
 uint32_t writer_frame(struct writer *writer, const struct frame_key *key, bool *added);
 uint32_t writer_stack(struct writer *writer, uint32_t frame, uint32_t caller);
-/* Names a frame of the open block. Without a name it only gives the function's start. */
-void writer_name_frame(struct writer *writer, uint32_t frame, const char *name, uint64_t start);
+/* Without a name it only gives the function's start. */
+uint32_t writer_symbol(struct writer *writer, uint32_t module, const char *name, uint64_t start);
+/* The frame must be in the open block, and of the symbol's module. */
+void writer_name_frame(struct writer *writer, uint32_t frame, uint32_t symbol);
+
+/* Valid until the next text is interned. A symbol may have no name: NULL. */
+const char *writer_path(const struct writer *writer, uint32_t module);
+const char *writer_symbol_name(const struct writer *writer, uint32_t symbol);
 
 /* Tells when a `row_ref` is stale. */
 static inline uint32_t writer_epoch(const struct writer *writer)

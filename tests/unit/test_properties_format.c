@@ -87,7 +87,8 @@ static uint32_t write_frame(struct trial *trial)
 	uint32_t frame = writer_frame(&trial->writer, &key, &added);
 
 	if (added && name)
-		writer_name_frame(&trial->writer, frame, name, start);
+		writer_name_frame(&trial->writer, frame,
+				  writer_symbol(&trial->writer, key.module, name, start));
 	bytes_printf(&trial->said, " <%s %.70s %" PRIx64 " %" PRIx64 " %" PRIu32 ">",
 		     trial->names[module], name ? name : "", key.address,
 		     name ? start : key.address, key.flags);

@@ -1,0 +1,31 @@
+/* Keeps count of the hottest functions for the closing summary, across epochs and in bounded
+ * memory. */
+#ifndef PROF_HOTTEST_H
+#define PROF_HOTTEST_H
+
+#include "../write/writer.h"
+
+struct hottest {
+	struct texts functions;	 /* "MODULE/NAME", where the module is the last part of a path */
+	VEC(uint64_t) weights;	 /* by those ids */
+	VEC(uint32_t) of_symbol; /* those ids, by this epoch's symbols; 0 until needed */
+	uint64_t weight_since_thinning;
+	uint64_t nameless_jit_weight;
+	bool is_unwanted; /* but for that last figure */
+};
+
+struct hot_function {
+	char module[256];
+	const char *name;
+	uint64_t weight;
+};
+
+/* A sample's leaf, as rows of the writer. `symbol` may be 0. */
+void hottest_count(struct hottest *hottest, const struct writer *writer, uint32_t frame,
+		   uint32_t symbol, uint64_t weight);
+void hottest_new_epoch(struct hottest *hottest);
+/* Gives the function with the most weight, and takes it out of the count. */
+bool hottest_take(struct hottest *hottest, struct hot_function *function);
+void hottest_free(struct hottest *hottest);
+
+#endif
