@@ -102,6 +102,7 @@ $(BUILD)/parts.a: $(PARTS)
 	$(AR) rcs $@ $^
 
 $(BUILD)/tools/save_samples: LINK += -Wl,--wrap=unwind,--wrap=walk_stack
+$(BUILD)/tools/play: LINK += $$(sed -n 's/^WRAPPED(\(.*\));/-Wl,--wrap=\1/p' $<)
 $(UNIT): $(BUILD)/%: tests/%.c $(BUILD)/parts.a
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(ZLIB_DIR) -o $@ $< $(BUILD)/parts.a $(LINK)
@@ -179,8 +180,10 @@ size:
 	@.ci/size $(PROF)
 
 bench:
-	@dist/deps.sh build mix bench
-	@$(MAKE) --no-print-directory all
+	@dist/deps.sh build mix bench \
+		$(if $(filter all others growth-library guests samply,$(BENCH)),--optional cross boards)
+	@$(FETCH_SOURCES)
+	@$(MAKE) --no-print-directory all $(BUILD)/tools/floor $(BUILD)/tools/play
 	$(TEST_ENV) python3 tests/bench/run.py $(BENCH)
 
 dist:

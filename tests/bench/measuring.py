@@ -4,16 +4,20 @@ import contextlib
 import json
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from support.harness import build, words
+from support.harness import BUILD, build, words
 
 BENCH = Path(__file__).resolve().parent
+TOOLS = BUILD / "tools"
 MIX = "sqlite3, xz, g++ and perl"
+SETTLING = 0.6  # seconds, in which any recorder has opened its events
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM  # perf dies of one once its file is complete
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 
@@ -52,45 +56,75 @@ def mix():
 
 
 @contextlib.contextmanager
-def crowd(processes=0, threads=0):
-    with background(build(BENCH / "crowd.c"), processes, threads, **PIPES) as process:
+def once_ready(*command):
+    """Runs a command in the background, and waits until it prints "ready"."""
+    with background(*command, **PIPES) as process:
         if process.stdout.readline() != "ready\n":
-            fail(f"the crowd did not start: {process.stderr.readline()}")
-        yield
+            fail(f"{command[0]} did not start: {process.stderr.readline()}")
+        yield process
 
 
-def ring_bytes(smaps):
-    """The size of a process's rings, less what some kernels already count in its RSS."""
+def crowd(processes=0, threads=0, maps=0):
+    return once_ready(build(BENCH / "crowd.c"), processes, threads, maps)
+
+
+def ring_figures(smaps):
+    """All of a process's rings, less what some kernels count in its RSS; and the largest one."""
     rings = re.findall(r"\[perf_event\]\nSize: +(\d+) kB.*?\nRss: +(\d+) kB", smaps, re.S)
     if not rings:
-        fail("the recorder has no rings yet: give it more --seconds")
-    return sum(int(size) - int(resident) for size, resident in rings) * 1024
+        return {}
+    return {
+        "rings": sum(int(size) - int(resident) for size, resident in rings) * 1024,
+        "ring_size": max(int(size) for size, _ in rings) * 1024 - resource.getpagesize(),
+    }
 
 
-def measure(*command, rings_after=None):
-    """The figures of measure.c. With `rings_after`, in seconds, also "rings" and "memory"."""
+@contextlib.contextmanager
+def measured(*command, interrupted=False):
+    """Runs a command beside the block; then interrupts it, if asked to, and waits.
+
+    Yields the figures of measure.c, which are complete after the block.
+    """
     launcher = build(BENCH / "measure.c", "-static", compiler="musl-gcc")
     with background(launcher, *command, **PIPES) as process:
         figures = json.loads(process.stdout.readline())
-        if rings_after:
-            time.sleep(rings_after)
-            if process.poll() is not None:
-                fail(f"{command[0]} ended early:\n{process.stderr.read()}")
-            figures["rings"] = ring_bytes(Path(f"/proc/{figures['pid']}/smaps").read_text())
+        yield figures
+        if interrupted:
+            os.kill(figures["pid"], signal.SIGINT)
         said = process.stderr.read()
-        if process.wait():
+        if process.wait() and not (interrupted and process.returncode - 128 in STOP_SIGNALS):
             fail(f"{command[0]} failed with status {process.returncode}:\n{said}")
         figures.update(json.loads(process.stdout.readline()))
-    if rings_after:
-        figures["memory"] = figures["peak_rss"] + figures["rings"]
-    return figures
+
+
+def measure(*command):
+    with measured(*command) as figures:
+        return figures
+
+
+@contextlib.contextmanager
+def recording_until_done(recorder, path):
+    """Records the whole machine beside the block, as measured() does."""
+    path.unlink(missing_ok=True)
+    with measured(*recorder.command(path, 3600), interrupted=True) as figures:
+        time.sleep(SETTLING)
+        yield figures
 
 
 def record(recorder, path, seconds):
-    """Records the whole machine. Gives the figures of measure(), and the size of the file."""
+    """Records the whole machine. Gives the figures of measure.c, the rings and the file's size."""
     path.unlink(missing_ok=True)
-    figures = measure(*recorder.command(path, seconds), rings_after=0.9 * seconds)
-    return {**figures, "file": path.stat().st_size}
+    with measured(*recorder.command(path, seconds)) as figures:
+        time.sleep(0.9 * seconds)
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            figures.update(ring_figures(Path(f"/proc/{figures['pid']}/smaps").read_text()))
+    if "rings" not in figures:
+        fail(f"{recorder.name} had no rings near its end: give it more --seconds")
+    return {
+        **figures,
+        "file": path.stat().st_size,
+        "memory": figures["peak_rss"] + figures["rings"],
+    }
 
 
 def in_turn(subjects, runs, function):

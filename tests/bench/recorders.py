@@ -1,11 +1,11 @@
-"""How to run prof and perf on the whole machine, and how to count what they have recorded."""
+"""How to run each recorder on the whole machine, and how to count what it has recorded."""
 
 import functools
 import json
 import re
 import struct
 
-from bench.measuring import output_of
+from bench.measuring import TOOLS, output_of
 from support.harness import PROF
 
 PERF_RECORD = ["perf", "record", "-N", "--no-bpf-event"]
@@ -21,6 +21,10 @@ def kept_and_lost(samples, lost):
     return {"samples": samples, "lost": percent(lost, samples + lost)}
 
 
+def info(path):
+    return json.loads(output_of(PROF, "info", "--json", path))
+
+
 class Prof:
     def __init__(self, *options, frequency=999):
         self.name = " ".join(["prof", *options])
@@ -34,15 +38,28 @@ class Prof:
         return [PROF, "report", path]
 
     def counts(self, path):
-        (event,) = json.loads(output_of(PROF, "info", "--json", path))["events"]
+        (event,) = info(path)["events"]
         return kept_and_lost(event["samples"], event["lost"])
 
     def whole_share(self, path):
-        script = output_of(PROF, "script", "--json", path)
-        return 100 - percent(script.count('"truncated":true'), script.count("\n"))
+        return info(path)["walks"]["whole"]
 
     def first_sample_time(self, path):
         return json.loads(output_of(PROF, "script", "--json", path).partition("\n")[0])["time"]
+
+
+class Floor(Prof):
+    """prof's events and rings, with a reader that discards what comes."""
+
+    def __init__(self, *options):
+        super().__init__(*options)
+        self.name = " ".join(["floor", *options])
+
+    def command(self, path, seconds):
+        return [TOOLS / "floor", "discard", *super().command(path, seconds)[1:]]
+
+    def counts(self, path):
+        return kept_and_lost(**json.loads(path.read_text()))
 
 
 @functools.cache
@@ -62,7 +79,7 @@ def is_thread_entry(address, function, module):
     if module == "[kernel.kallsyms]":
         return not function.startswith(("entry_", "asm_", "el0"))
     entry = entry_point(module)
-    return function in THREAD_ENTRIES or bool(entry and 0 <= int(address, 16) - entry < ENTRY_SIZE)
+    return function in THREAD_ENTRIES or bool(entry and 0 <= address - entry < ENTRY_SIZE)
 
 
 class Perf:
@@ -91,7 +108,8 @@ class Perf:
         fields = ["-F", "tid,ip,sym,dso", "--no-inline", "--no-demangle", "--max-stack", 1024]
         samples = output_of("perf", "script", "-i", path, *fields).strip().split("\n\n")
         roots = [re.fullmatch(r"\s+(\w+) (.*?) \((.*)\)", s.split("\n")[-1]) for s in samples]
-        return percent(sum(is_thread_entry(*root.groups()) for root in roots if root), len(roots))
+        whole = sum(is_thread_entry(int(root[1], 16), root[2], root[3]) for root in roots if root)
+        return percent(whole, len(roots))
 
     def first_sample_time(self, path):
         return min(self.times_and_lost(path)[0])

@@ -6,12 +6,13 @@ import os
 import platform
 import sys
 import tempfile
+import unittest
 from pathlib import Path
 
 sys.dont_write_bytecode = True
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from bench import ratios, start, views  # noqa: E402
+from bench import growth, guests, high_rate, ratios, replays, samply, slowdown, start, views  # noqa: E402
 from bench.measuring import fail, output_of  # noqa: E402
 from support.harness import PROF, may_record  # noqa: E402
 
@@ -22,6 +23,17 @@ TABLE = {
     "true": ratios.true,
 }
 OTHERS = {
+    "slowdown": slowdown.slowdown,
+    "stages": replays.stages,
+    "10khz": high_rate.high_rate,
+    "growth-time": growth.of_time,
+    "growth-threads": growth.of_threads,
+    "growth-maps": growth.of_maps,
+    "growth-library": growth.of_library,
+    "growth-file": growth.of_file,
+    "rings": replays.rings,
+    "guests": guests.boards,
+    "samply": samply.samply,
     "start-processes": start.among_processes,
     "start-threads": start.among_threads,
     "views": views.views,
@@ -58,7 +70,10 @@ def main():
     for case in options.cases:
         with tempfile.TemporaryDirectory(prefix="prof-bench-") as folder:
             options.path = Path(folder) / "recording"
-            rows += CASES[case](options) or []
+            try:
+                rows += CASES[case](options) or []
+            except unittest.SkipTest as reason:
+                print(f"  skipped: {reason}")
     if rows:
         ratios.print_ratios(rows)
 

@@ -1,0 +1,118 @@
+/*
+ * Usage: floor discard|save -a -d TIME -o FILE [OPTIONS OF prof record]
+ *
+ * Opens the events and rings that prof would, prints "ready", and only empties the rings: the least
+ * that any reader of those events costs.
+ *
+ *	discard	leaves in FILE the numbers of samples read and lost, as JSON
+ *	save	leaves the records in FILE, for play.c
+ */
+#include "saved_rings.h"
+#include "src/base/sys.h"
+#include "src/capture/decode.h"
+#include "src/cli/commands.h"
+#include "src/cli/record_options.h"
+
+#define READ_GAP_MS 100
+
+struct floor {
+	struct capture capture;
+	bool saving;
+	FILE *out;
+	uint64_t start, samples, lost;
+	uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
+};
+
+static void print_note(void *context, const struct error *note)
+{
+	(void)context;
+	print_message(note->cause, note->remedy);
+}
+
+static void save(struct floor *floor, uint32_t station, const struct ring *ring,
+		 const struct abi_header *header)
+{
+	const struct capture *capture = &floor->capture;
+	const uint8_t *record = ring_record(ring, header->size, floor->scratch);
+	size_t end = header->size - SAVED_END_SIZE;
+	struct saved_record saved = { ring_field(ring, record_time_at(header)) - floor->start,
+				      station, (uint16_t)end,
+				      ring == &capture->stations.at[station].tasks };
+	struct sample sample;
+
+	if (!saved.is_task &&
+	    (header->type != ABI_RECORD_SAMPLE ||
+	     !decode_sample(record, &capture->attrs[0], capture->platform, &sample)))
+		return;
+	if (!saved.is_task && sample.stack_room)
+		saved.kept = (uint16_t)(((size_t)(sample.stack - record) + sample.stack_size + 7) &
+					~(size_t)7);
+	fwrite(&saved, sizeof(saved), 1, floor->out);
+	fwrite(record, saved.kept, 1, floor->out);
+	fwrite(record + end, SAVED_END_SIZE, 1, floor->out);
+}
+
+static void empty(struct floor *floor, uint32_t station, struct ring *ring)
+{
+	for (struct abi_header header; ring_peek(ring, &header); ring_consume(ring, header.size)) {
+		floor->samples += header.type == ABI_RECORD_SAMPLE;
+		floor->lost += header.type == ABI_RECORD_LOST ? ring_field(ring, 16) : 0;
+		if (floor->saving)
+			save(floor, station, ring, &header);
+	}
+}
+
+static void read_rings(struct floor *floor, uint64_t duration)
+{
+	struct capture *capture = &floor->capture;
+	size_t sample_rings = capture->polled.count - capture->stations.count;
+
+	for (uint64_t end = sys_now() + duration; sys_now() < end;) {
+		poll(capture->polled.at, sample_rings, READ_GAP_MS);
+		for (uint32_t station = 0; station < capture->stations.count; station++) {
+			empty(floor, station, &capture->stations.at[station].tasks);
+			empty(floor, station, &capture->stations.at[station].samples);
+		}
+	}
+}
+
+int main(int argc, char **argv)
+{
+	static struct record_settings settings;
+	static struct floor floor;
+	static const struct notes notes = { print_note, NULL };
+	struct recorder_options *options = &settings.recorder;
+	struct error error;
+	int status = EXIT_USAGE;
+
+	floor.saving = argc > 2 && !strcmp(argv[1], "save");
+	if (argc <= 2 || (!floor.saving && strcmp(argv[1], "discard") != 0) ||
+	    !record_settings_parse(&settings, &record_command, argv + 2, &status) ||
+	    !options->whole_machine || !options->duration) {
+		fputs("usage: floor discard|save -a -d TIME -o FILE [OPTIONS]\n", stderr);
+		return EXIT_USAGE;
+	}
+	int fd = sys_open(options->output_path, O_WRONLY | O_CREAT | O_TRUNC);
+
+	floor.out = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!floor.out) {
+		perror(options->output_path);
+		return EXIT_FAILED;
+	}
+	if (!capture_open(&floor.capture, &options->capture, true, &notes, &error))
+		return print_error(&error, EXIT_FAILED);
+	floor.start = capture_now(&floor.capture);
+	if (capture_attach(&floor.capture, WHOLE_MACHINE, 0, &error) < 0)
+		return print_error(&error, EXIT_FAILED);
+	puts("ready");
+	fflush(stdout);
+	read_rings(&floor, options->duration);
+	if (!floor.saving)
+		fprintf(floor.out, "{\"samples\": %" PRIu64 ", \"lost\": %" PRIu64 "}\n",
+			floor.samples, floor.lost);
+	if (ferror(floor.out) || fclose(floor.out) != 0) {
+		perror(options->output_path);
+		return EXIT_FAILED;
+	}
+	return EXIT_DONE;
+}
