@@ -87,6 +87,7 @@
 
 #include "src/write/destination.c"
 #include "src/write/output.c"
+#include "src/write/encode.c"
 #include "src/write/seal.c"
 #include "src/write/writer.c"
 

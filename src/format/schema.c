@@ -6,7 +6,9 @@
 #include <zlib.h>
 
 #define COLUMN_LIST(...) ((const struct column_schema[]){ __VA_ARGS__ })
-#define COLUMNS(...) COUNT_OF(COLUMN_LIST(__VA_ARGS__)), COLUMN_LIST(__VA_ARGS__)
+#define CODED_COLUMNS(plain, ...) \
+	plain, COUNT_OF(COLUMN_LIST(__VA_ARGS__)), COLUMN_LIST(__VA_ARGS__)
+#define COLUMNS(...) CODED_COLUMNS(COUNT_OF(COLUMN_LIST(__VA_ARGS__)), __VA_ARGS__)
 
 /* clang-format off */
 static const struct table_schema schemas[SCHEMA_TABLES] = {
@@ -14,12 +16,14 @@ static const struct table_schema schemas[SCHEMA_TABLES] = {
 	[MODULES] = { "module", COLUMNS(
 		{ "kind", CODING_UINT }, { "path", CODING_REF }, { "build_id", CODING_REF },
 		{ "identity", CODING_REF }) },
-	[SYMBOLS] = { "symbol", COLUMNS(
-		{ "module", CODING_UINT }, { "name", CODING_REF }, { "start", CODING_INT }) },
-	[FRAMES] = { "frame", COLUMNS(
-		{ "symbol", CODING_REF }, { "module", CODING_UINT },
-		{ "address", CODING_INT }, { "flags", CODING_UINT }) },
-	[STACKS] = { "stack", COLUMNS({ "frame", CODING_REF }, { "caller", CODING_REF }) },
+	[SYMBOLS] = { "symbol", CODED_COLUMNS(SYMBOL_LOW,
+		{ "module", CODING_UINT }, { "name", CODING_REF }, { "start", CODING_CODE },
+		{ "low", CODING_CODE }) },
+	[FRAMES] = { "frame", CODED_COLUMNS(FRAME_FRESH,
+		{ "symbol", CODING_CODE }, { "module", CODING_UINT }, { "address", CODING_CODE },
+		{ "flags", CODING_UINT }, { "fresh", CODING_CODE }, { "rank", CODING_CODE }) },
+	[STACKS] = { "stack", CODED_COLUMNS(STACK_STEP,
+		{ "frame", CODING_CODE }, { "caller", CODING_CODE }, { "step", CODING_CODE }) },
 	[PROCESSES] = { "process", COLUMNS(
 		{ "pid", CODING_DELTA }, { "parent", CODING_DELTA },
 		{ "namespace_pid", CODING_DELTA }, { "executable", CODING_REF },
@@ -27,8 +31,8 @@ static const struct table_schema schemas[SCHEMA_TABLES] = {
 	[THREADS] = { "thread", COLUMNS(
 		{ "process", CODING_REF }, { "tid", CODING_DELTA }, { "comm", CODING_REF }) },
 	[SAMPLES] = { "sample", COLUMNS(
-		{ "cpu", CODING_UINT }, { "event", CODING_UINT }, { "time", CODING_INT },
-		{ "thread", CODING_REF }, { "stack", CODING_REF },
+		{ "cpu", CODING_UINT }, { "event", CODING_UINT }, { "time", CODING_CODE },
+		{ "thread", CODING_CODE }, { "stack", CODING_CODE },
 		{ "weight", CODING_INT }, { "stop", CODING_UINT },
 		{ "data", CODING_REF }, { "data_address", CODING_DELTA },
 		{ "wait", CODING_UINT }) },
@@ -52,27 +56,17 @@ const struct table_schema *schema_of(enum schema_table table)
 
 void schema_describe(struct bytes *text)
 {
-	static const char *const codings[] = { "uint", "int", "delta", "ref", "text" };
+	static const char *const codings[] = { "uint", "int", "delta", "ref", "text", "code" };
 
 	for (unsigned table = 0; table < SCHEMA_TABLES; table++) {
 		const struct table_schema *schema = schema_of(table);
 
 		bytes_printf(text, "table: %u %s", table + 1, schema->name);
-		for (size_t i = 0; i < schema->column_count; i++)
+		for (size_t i = 0; i < schema->coded_count; i++)
 			bytes_printf(text, " %zu:%s:%s", i + 1, schema->columns[i].name,
 				     codings[schema->columns[i].coding]);
 		bytes_printf(text, "\n");
 	}
-}
-
-static uint64_t zigzag(uint64_t value)
-{
-	return value << 1 ^ -(value >> 63);
-}
-
-static uint64_t unzigzag(uint64_t code)
-{
-	return code >> 1 ^ -(code & 1);
 }
 
 /* The state is the previous value of a delta column, and the highest id so far of a ref column. */
@@ -108,6 +102,38 @@ uint64_t cell_decode(enum coding coding, uint64_t *state, uint64_t code)
 	default:
 		return code;
 	}
+}
+
+/* Puts `id` first. The id at `place` gives way. */
+static uint32_t recent_promote(struct recent_ids *recent, size_t place, uint32_t id)
+{
+	uint32_t moved = id;
+
+	for (size_t i = 0; i <= place; i++) {
+		uint32_t older = recent->at[i];
+
+		recent->at[i] = moved;
+		moved = older;
+	}
+	return id;
+}
+
+uint32_t recent_encode(struct recent_ids *recent, uint32_t id, uint32_t next)
+{
+	uint32_t place = id == next ? RECENT_IDS : 0;
+
+	while (place < RECENT_IDS && recent->at[place] != id)
+		place++;
+	recent_promote(recent, LESSER(place, RECENT_IDS - 1), id);
+	return id == next ? 0 : 1 + place + (place < RECENT_IDS ? 0 : id);
+}
+
+uint32_t recent_decode(struct recent_ids *recent, uint64_t code, uint32_t next)
+{
+	if (code && code <= RECENT_IDS)
+		return recent_promote(recent, (size_t)code - 1, recent->at[code - 1]);
+	return recent_promote(recent, RECENT_IDS - 1,
+			      code ? (uint32_t)LESSER(code - RECENT_IDS - 1, UINT32_MAX) : next);
 }
 
 /* The CRC is the frame's last field, and covers what stands before it and the payload. */

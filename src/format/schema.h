@@ -29,9 +29,9 @@ enum schema_table {
 /* clang-format off */
 enum { STRING_TEXT };
 enum { MODULE_KIND, MODULE_PATH, MODULE_BUILD_ID, MODULE_IDENTITY };
-enum { SYMBOL_MODULE, SYMBOL_NAME, SYMBOL_START };
-enum { FRAME_SYMBOL, FRAME_MODULE, FRAME_ADDRESS, FRAME_FLAGS };
-enum { STACK_FRAME, STACK_CALLER };
+enum { SYMBOL_MODULE, SYMBOL_NAME, SYMBOL_START, SYMBOL_LOW };
+enum { FRAME_SYMBOL, FRAME_MODULE, FRAME_ADDRESS, FRAME_FLAGS, FRAME_FRESH, FRAME_RANK };
+enum { STACK_FRAME, STACK_CALLER, STACK_STEP };
 enum { PROCESS_PID, PROCESS_PARENT, PROCESS_NAMESPACE_PID, PROCESS_EXECUTABLE, PROCESS_CGROUP,
        PROCESS_ARGUMENTS };
 enum { THREAD_PROCESS, THREAD_TID, THREAD_COMM };
@@ -51,6 +51,7 @@ enum coding {
 	CODING_DELTA,
 	CODING_REF,
 	CODING_TEXT,
+	CODING_CODE, /* what a cell means, and which rows have one, is up to the table */
 };
 
 struct column_schema {
@@ -60,7 +61,8 @@ struct column_schema {
 
 struct table_schema {
 	char name[8];
-	unsigned column_count;
+	uint8_t column_count; /* the cells of a plain row */
+	uint8_t coded_count;  /* in the file, where more columns may follow those */
 	const struct column_schema *columns;
 };
 
@@ -71,6 +73,64 @@ void schema_describe(struct bytes *text);
 /* A cell of a numeric column as its varint, and back. `*state` is 0 at the column's start. */
 uint64_t cell_encode(enum coding coding, uint64_t *state, uint64_t value);
 uint64_t cell_decode(enum coding coding, uint64_t *state, uint64_t code);
+
+static inline uint64_t zigzag(uint64_t value)
+{
+	return value << 1 ^ -(value >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t code)
+{
+	return code >> 1 ^ -(code & 1);
+}
+
+/*
+ * A code is split into a class, a byte that gives its size and its top three bits, and the bits
+ * below those. Deflate's Huffman codes suit the classes; the bits are noise, and are kept apart.
+ */
+#define CODE_CLASSES 252
+
+static inline unsigned class_bits(unsigned class)
+{
+	return class < 8 ? 0 : class / 4 - 1;
+}
+
+/* The codes of a frame's symbol. The last is that of id 1. */
+enum {
+	SYMBOL_IS_NONE,
+	SYMBOL_IS_EXPECTED,
+	SYMBOL_IS_FRESH,
+	SYMBOL_BY_ID
+};
+/* A stack's step. STEP_CALLS may be added to the first two; the last is that of rank 1. */
+enum {
+	STEP_BY_ID = 0,
+	STEP_CALLS = 1,
+	STEP_NEXT_FRAME = 2,
+	STEP_BY_RANK = 4
+};
+
+#define MAX_RANK 255
+#define START_LOW_BITS 4
+#define LANES 32
+#define RECENT_IDS 64
+
+struct recent_ids {
+	uint32_t at[RECENT_IDS]; /* the latest first */
+};
+
+/* What a block's cells are coded against. It is all zeros at the start of each block. */
+struct history {
+	struct recent_ids threads[LANES];		 /* by CPU */
+	struct recent_ids stacks[LANES], callers[LANES]; /* by thread */
+	uint64_t starts[LANES];				 /* by module */
+	uint64_t fresh_symbol;
+	uint32_t highest_thread;
+};
+
+/* An id as a code, and back. `next` is the id that code 0 stands for. */
+uint32_t recent_encode(struct recent_ids *recent, uint32_t id, uint32_t next);
+uint32_t recent_decode(struct recent_ids *recent, uint64_t code, uint32_t next);
 
 /* The line that opens a block. */
 struct block_frame {

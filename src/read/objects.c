@@ -28,6 +28,14 @@ struct stored_symbol {
 	const struct prof_module *module;
 	const char *func, *mangled;
 	uint64_t start;
+	struct stored_frame *ranked; /* a list of its frames that have a rank */
+};
+
+struct stored_frame {
+	struct prof_frame frame;
+	struct stored_symbol *symbol, *callee; /* NULL where there is none, or it is lost */
+	struct stored_frame *next_ranked;
+	uint8_t rank;
 };
 
 struct stored_stack {
@@ -38,17 +46,17 @@ struct stored_stack {
 
 static const uint8_t object_sizes[SAMPLES] = {
 	[STRINGS] = sizeof(struct stored_string), [MODULES] = sizeof(struct prof_module),
-	[SYMBOLS] = sizeof(struct stored_symbol), [FRAMES] = sizeof(struct prof_frame),
+	[SYMBOLS] = sizeof(struct stored_symbol), [FRAMES] = sizeof(struct stored_frame),
 	[STACKS] = sizeof(struct stored_stack),	  [PROCESSES] = sizeof(struct prof_process),
 	[THREADS] = sizeof(struct prof_thread),
 };
 
 static const struct prof_module damaged_module = { .path = DAMAGED_NAME };
-static const struct prof_frame damaged_frame = { .module = &damaged_module,
-						 .func = DAMAGED_NAME,
-						 .symbol = DAMAGED_NAME };
+static const struct stored_frame damaged_frame = {
+	.frame = { .module = &damaged_module, .func = DAMAGED_NAME, .symbol = DAMAGED_NAME }
+};
 static const struct stored_stack damaged_stack = {
-	{ .depth = 1, .frame = &damaged_frame }, 0, true, true
+	{ .depth = 1, .frame = &damaged_frame.frame }, 0, true, true
 };
 /* Not 0, which is the idle task. */
 static const struct prof_process damaged_process = { .pid = -1 };
@@ -206,11 +214,13 @@ static void objects_ask_namer(struct objects *objects, struct prof_frame *frame)
 	frame->func = frame->symbol ? objects_demangle_text(objects, frame->symbol) : NULL;
 }
 
-static bool read_symbol_row(struct objects *objects, const struct rows *row,
-			    struct stored_symbol *symbol)
+static bool read_symbol_row(struct objects *objects, struct rows *row, struct stored_symbol *symbol)
 {
+	uint64_t *start = &objects->history.starts[row->cells[SYMBOL_MODULE] % LANES];
+
+	*start += unzigzag(rows_take(row, SYMBOL_START));
+	symbol->start = (*start << START_LOW_BITS) + rows_take(row, SYMBOL_LOW);
 	symbol->module = objects_find(objects, MODULES, row->cells[SYMBOL_MODULE], &damaged_module);
-	symbol->start = row->cells[SYMBOL_START];
 	symbol->named = objects_find(objects, STRINGS, row->cells[SYMBOL_NAME], NULL) != NULL;
 	symbol->mangled = objects_text(objects, row->cells[SYMBOL_NAME], NULL);
 	if (!symbol->mangled)
@@ -218,53 +228,6 @@ static bool read_symbol_row(struct objects *objects, const struct rows *row,
 	symbol->func = symbol->named ? objects_demangle(objects, (uint32_t)row->cells[SYMBOL_NAME])
 				     : symbol->mangled;
 	return symbol->func != NULL;
-}
-
-static bool read_frame_row(struct objects *objects, const struct rows *row,
-			   struct prof_frame *frame)
-{
-	const struct stored_symbol *symbol =
-		objects_find(objects, SYMBOLS, row->cells[FRAME_SYMBOL], NULL);
-
-	if (symbol) {
-		frame->module = symbol->module;
-		frame->start = symbol->start;
-		frame->address = symbol->start + row->cells[FRAME_ADDRESS];
-		frame->func = symbol->func;
-		frame->symbol = symbol->mangled;
-		frame->named = symbol->named;
-	} else if (row->cells[FRAME_SYMBOL]) {
-		*frame = damaged_frame; /* the address counts from a start that is lost */
-	} else {
-		frame->module =
-			objects_find(objects, MODULES, row->cells[FRAME_MODULE], &damaged_module);
-		frame->start = frame->address = row->cells[FRAME_ADDRESS];
-		frame->func =
-			row->cells[FRAME_FLAGS] & PROF_FRAME_DATA
-				? base_name(frame->module->path)
-				: objects_name_address(objects, frame->module, frame->address);
-		frame->symbol = frame->func;
-	}
-	frame->flags = (unsigned)row->cells[FRAME_FLAGS];
-	if (objects->namer && frame->func)
-		objects_ask_namer(objects, frame);
-	return frame->func != NULL;
-}
-
-static bool read_stack_row(const struct objects *objects, const struct rows *row,
-			   struct stored_stack *stored)
-{
-	struct prof_stack *stack = &stored->stack;
-	uint64_t caller = row->cells[STACK_CALLER];
-
-	stack->frame = objects_frame(objects, row->cells[STACK_FRAME]);
-	stored->damaged = false;
-	stack->caller = caller ? objects_stack(objects, caller, &stored->damaged) : NULL;
-	stack->depth = caller ? stack->caller->depth + 1 : 1;
-	stored->cost = (caller ? ((const struct stored_stack *)stack->caller)->cost : 0) + 1 +
-		       (uint32_t)(strlen(stack->frame->func) + strlen(stack->frame->module->path)) /
-			       TEXT_IN_A_UNIT;
-	return caller < row->id && stack->depth <= PROF_MAX_DEPTH;
 }
 
 static void read_process_row(const struct objects *objects, const struct rows *row,
@@ -286,17 +249,51 @@ static void read_thread_row(const struct objects *objects, const struct rows *ro
 	thread->comm = objects_text(objects, row->cells[THREAD_COMM], "");
 }
 
-static enum objects_result objects_define_row(struct objects *objects, enum schema_table table,
-					      const struct rows *row)
+/* A block in the course of being read. Samples draw in rows of stacks, and those draw in frames. */
+struct definer {
+	struct objects *objects;
+	struct rows *tables;
+	enum objects_result result;
+	bool calls;		    /* the latest stack is the caller of the next */
+	struct stored_frame *drawn; /* the frame that it drew in, or NULL */
+};
+
+/* The place for the table's next row. NULL after the last, and once anything has gone wrong. */
+static void *begin_row(struct definer *definer, enum schema_table table)
 {
-	void *object = objects_place(objects, table, row->id);
+	struct objects *objects = definer->objects;
+
+	if (objects->cost > objects->credit)
+		definer->result = OBJECTS_TOO_COSTLY;
+	if (definer->result != OBJECTS_DEFINED || !rows_next(&definer->tables[table]))
+		return NULL;
+	uint32_t *id = objects_place(objects, table, definer->tables[table].id);
+
+	if (id && !*id)
+		return id;
+	definer->result = id ? OBJECTS_MALFORMED : OBJECTS_NO_MEMORY;
+	return NULL;
+}
+
+/* False if nothing was defined. */
+static bool end_row(struct definer *definer, enum schema_table table, void *object)
+{
+	if (definer->result != OBJECTS_DEFINED)
+		return false;
+	*(uint32_t *)object = definer->tables[table].id;
+	return true;
+}
+
+static bool define_plain_row(struct definer *definer, enum schema_table table)
+{
+	struct objects *objects = definer->objects;
+	struct rows *row = &definer->tables[table];
+	void *object = begin_row(definer, table);
 	struct stored_string *string = object;
 	bool stored = true;
 
 	if (!object)
-		return OBJECTS_NO_MEMORY;
-	if (*(uint32_t *)object)
-		return OBJECTS_MALFORMED;
+		return false;
 	switch (table) {
 	case STRINGS:
 		string->text = objects_copy_text(objects, row->text);
@@ -308,13 +305,6 @@ static enum objects_result objects_define_row(struct objects *objects, enum sche
 	case SYMBOLS:
 		stored = read_symbol_row(objects, row, object);
 		break;
-	case FRAMES:
-		stored = read_frame_row(objects, row, object);
-		break;
-	case STACKS:
-		if (!read_stack_row(objects, row, object))
-			return OBJECTS_MALFORMED;
-		break;
 	case PROCESSES:
 		read_process_row(objects, row, object);
 		break;
@@ -322,26 +312,185 @@ static enum objects_result objects_define_row(struct objects *objects, enum sche
 		read_thread_row(objects, row, object);
 	}
 	if (!stored)
-		return OBJECTS_NO_MEMORY;
-	*(uint32_t *)object = row->id;
-	return OBJECTS_DEFINED;
+		definer->result = OBJECTS_NO_MEMORY;
+	return end_row(definer, table, object);
 }
 
-/* Reads two columns ahead, so that a block is refused before any of it is shown. */
-static void objects_charge_samples(struct objects *objects, const struct rows *samples)
+/* Where the symbol's frame of this rank is, or would be added. */
+static struct stored_frame **find_rank(struct stored_symbol *symbol, uint64_t rank)
 {
-	struct cursor ids = samples->columns[SAMPLE_STACK],
-		      threads = samples->columns[SAMPLE_THREAD];
+	struct stored_frame **link = &symbol->ranked;
 
-	for (uint64_t state = 0; ids.left;) {
-		uint64_t id = cell_decode(CODING_REF, &state, cursor_varint(&ids));
-		struct stored_stack *stored = (void *)objects_find(objects, STACKS, id, NULL);
-		bool new_thread = threads.left && cursor_varint(&threads);
+	while (*link && (*link)->rank != rank)
+		link = &(*link)->next_ranked;
+	return link;
+}
+
+/* Leaves `func` NULL without memory. */
+static void describe_frame(struct objects *objects, struct rows *row, bool has_symbol, bool calls,
+			   struct stored_frame *stored)
+{
+	const struct stored_symbol *symbol = stored->symbol;
+	struct prof_frame *frame = &stored->frame;
+	uint64_t address = rows_take(row, FRAME_ADDRESS);
+
+	if (symbol) {
+		frame->module = symbol->module;
+		frame->start = symbol->start;
+		frame->address = symbol->start + address;
+		frame->func = symbol->func;
+		frame->symbol = symbol->mangled;
+		frame->named = symbol->named;
+	} else if (has_symbol) {
+		*frame = damaged_frame.frame; /* the address counts from a start that is lost */
+	} else {
+		frame->module =
+			objects_find(objects, MODULES, row->cells[FRAME_MODULE], &damaged_module);
+		frame->start = frame->address = address;
+		frame->func = row->cells[FRAME_FLAGS] & PROF_FRAME_DATA
+				      ? base_name(frame->module->path)
+				      : objects_name_address(objects, frame->module, address);
+		frame->symbol = frame->func;
+	}
+	frame->flags = (unsigned)row->cells[FRAME_FLAGS] ^ (calls ? PROF_FRAME_RETURN : 0);
+	if (objects->namer && frame->func)
+		objects_ask_namer(objects, frame);
+}
+
+/* The next frame, or NULL. The arguments are those of the stack that draws it in. */
+static struct stored_frame *define_frame(struct definer *definer, struct stored_symbol *expected,
+					 bool calls)
+{
+	struct objects *objects = definer->objects;
+	struct rows *row = &definer->tables[FRAMES];
+	struct stored_frame *stored = begin_row(definer, FRAMES);
+
+	if (!stored)
+		return NULL;
+	uint64_t code = rows_take(row, FRAME_SYMBOL), id = code - SYMBOL_BY_ID + 1;
+	uint64_t rank = !calls ? 0 : code == SYMBOL_IS_FRESH ? 1 : rows_take(row, FRAME_RANK);
+
+	if (code == SYMBOL_IS_FRESH)
+		id = objects->history.fresh_symbol += unzigzag(rows_take(row, FRAME_FRESH));
+	*stored = (struct stored_frame){ .symbol = code == SYMBOL_IS_EXPECTED
+							   ? expected
+							   : (void *)objects_find(objects, SYMBOLS,
+										  id, NULL),
+					 .rank = (uint8_t)rank };
+	struct stored_frame **link =
+		rank && stored->symbol ? find_rank(stored->symbol, rank) : NULL;
+
+	describe_frame(objects, row, code != SYMBOL_IS_NONE, calls, stored);
+	if (!stored->frame.func)
+		definer->result = OBJECTS_NO_MEMORY;
+	else if (rank > MAX_RANK || (link && *link))
+		definer->result = OBJECTS_MALFORMED;
+	else if (link)
+		*link = stored;
+	return end_row(definer, FRAMES, stored) ? stored : NULL;
+}
+
+/* The frame of the stack in hand. */
+static const struct stored_frame *take_step(struct definer *definer, struct stored_symbol *expected)
+{
+	struct rows *row = &definer->tables[STACKS], *frames = &definer->tables[FRAMES];
+	uint64_t step = rows_take(row, STACK_STEP);
+
+	definer->calls = step >= STEP_BY_RANK || step & STEP_CALLS;
+	definer->drawn = NULL;
+	if (step >= STEP_BY_RANK) {
+		const struct stored_frame *ranked =
+			expected ? *find_rank(expected, step - STEP_BY_RANK + 1) : NULL;
+
+		return ranked ? ranked : &damaged_frame;
+	}
+	uint64_t id = step & STEP_NEXT_FRAME ? frames->next_id : rows_take(row, STACK_FRAME);
+
+	while (frames->next_id < id && define_frame(definer, NULL, false))
+		continue;
+	if (frames->next_id == id)
+		definer->drawn = define_frame(definer, expected, definer->calls);
+	return objects_find(definer->objects, FRAMES, id, &damaged_frame);
+}
+
+static bool define_stack(struct definer *definer, uint32_t thread)
+{
+	struct objects *objects = definer->objects;
+	struct rows *row = &definer->tables[STACKS];
+	struct stored_stack *stored = begin_row(definer, STACKS);
+
+	if (!stored)
+		return false;
+	struct stored_frame *without_callee = definer->calls ? definer->drawn : NULL;
+	uint32_t caller_id = definer->calls
+				     ? row->id - 1
+				     : recent_decode(&objects->history.callers[thread % LANES],
+						     rows_take(row, STACK_CALLER), 0);
+	const struct stored_stack *caller =
+		objects_find(objects, STACKS, caller_id, &damaged_stack);
+	const struct stored_frame *frame =
+		take_step(definer, ((const struct stored_frame *)caller->stack.frame)->callee);
+
+	if (without_callee)
+		without_callee->callee = frame->symbol;
+	*stored = (struct stored_stack){ { .depth = 1, .frame = &frame->frame },
+					 .cost = 1 + (uint32_t)(strlen(frame->frame.func) +
+								strlen(frame->frame.module->path)) /
+							     TEXT_IN_A_UNIT };
+	if (caller_id) {
+		stored->stack.caller = &caller->stack;
+		stored->stack.depth += caller->stack.depth;
+		stored->cost += caller->cost;
+		stored->damaged = caller->damaged;
+	}
+	if (definer->result == OBJECTS_DEFINED &&
+	    (caller_id >= row->id || stored->stack.depth > PROF_MAX_DEPTH))
+		definer->result = OBJECTS_MALFORMED;
+	return end_row(definer, STACKS, stored);
+}
+
+static uint32_t draw_stack(struct definer *definer, uint32_t thread)
+{
+	const struct rows *stacks = &definer->tables[STACKS];
+	uint64_t code = rows_take(&definer->tables[SAMPLES], SAMPLE_STACK);
+	uint32_t next = 0;
+
+	while (!code && !next && define_stack(definer, thread))
+		next = definer->calls ? 0 : stacks->id;
+	uint32_t id = recent_decode(&definer->objects->history.stacks[thread % LANES], code, next);
+
+	while (stacks->next_id <= id && define_stack(definer, thread))
+		continue;
+	return id;
+}
+
+static void take_samples(struct definer *definer)
+{
+	struct objects *objects = definer->objects;
+	struct history *history = &objects->history;
+	struct rows *samples = &definer->tables[SAMPLES];
+	struct cursor cpus = samples->columns[SAMPLE_CPU].cells;
+
+	objects->samples.count = 0;
+	if (definer->result == OBJECTS_DEFINED && !vec_reserve(&objects->samples, samples->left))
+		definer->result = OBJECTS_NO_MEMORY;
+	while (definer->result == OBJECTS_DEFINED && objects->samples.count < samples->left) {
+		struct sample_ids *ids = &objects->samples.at[objects->samples.count++];
+		struct recent_ids *threads =
+			&history->threads[cpus.left ? cursor_varint(&cpus) % LANES : 0];
+		uint32_t before = threads->at[0];
+
+		ids->thread = recent_decode(threads, rows_take(samples, SAMPLE_THREAD),
+					    history->highest_thread + 1);
+		history->highest_thread = GREATER(history->highest_thread, ids->thread);
+		ids->stack = draw_stack(definer, ids->thread);
+		struct stored_stack *stored =
+			(void *)objects_find(objects, STACKS, ids->stack, NULL);
 
 		if (!stored)
 			continue;
 		objects->cost += stored->cost;
-		if (new_thread || !stored->sampled)
+		if (ids->thread != before || !stored->sampled)
 			objects->cost += (uint64_t)NEW_FRAME_COST * stored->stack.depth;
 		stored->sampled = true;
 	}
@@ -349,18 +498,24 @@ static void objects_charge_samples(struct objects *objects, const struct rows *s
 
 enum objects_result objects_define(struct objects *objects, struct rows tables[SCHEMA_TABLES])
 {
-	enum objects_result result = OBJECTS_DEFINED;
+	struct definer definer = { .objects = objects, .tables = tables };
 
+	memset(&objects->history, 0, sizeof(objects->history));
 	for (unsigned table = 0; table < SCHEMA_TABLES; table++) {
 		objects->cost += (uint64_t)ROW_COST * tables[table].left;
-		while (table < SAMPLES && result == OBJECTS_DEFINED &&
-		       objects->cost <= objects->credit && rows_next(&tables[table]))
-			result = objects_define_row(objects, table, &tables[table]);
+		while (table < SAMPLES && table != FRAMES && table != STACKS &&
+		       define_plain_row(&definer, table))
+			continue;
 	}
-	objects_charge_samples(objects, &tables[SAMPLES]);
+	take_samples(&definer);
+	while (define_stack(&definer, 0))
+		continue;
+	while (define_frame(&definer, NULL, false))
+		continue;
 	if (objects->cost > objects->credit)
 		return OBJECTS_TOO_COSTLY;
-	return result == OBJECTS_NO_MEMORY && objects_are_full(objects) ? OBJECTS_TOO_BIG : result;
+	return definer.result == OBJECTS_NO_MEMORY && objects_are_full(objects) ? OBJECTS_TOO_BIG
+										: definer.result;
 }
 
 void objects_free(struct objects *objects)
@@ -372,5 +527,6 @@ void objects_free(struct objects *objects)
 	vec_each(chunk, &objects->chunks)
 		mem_free(*chunk);
 	vec_free(&objects->chunks);
+	vec_free(&objects->samples);
 	objects->chunk_left = 0;
 }

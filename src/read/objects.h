@@ -16,6 +16,10 @@
  */
 #define OBJECTS_CREDIT(file_size) (32 * MIB + 64 * KIB * (uint64_t)(file_size))
 
+struct sample_ids {
+	uint32_t thread, stack;
+};
+
 /* A zeroed one is empty. */
 struct objects {
 	VEC(uint8_t *) pages[SAMPLES];
@@ -26,6 +30,9 @@ struct objects {
 	prof_namer *namer; /* or NULL */
 	void *namer_context;
 	const struct prof_info *info; /* for the namer */
+
+	struct history history;
+	VEC(struct sample_ids) samples; /* of the latest block */
 };
 
 enum objects_result {
@@ -36,7 +43,10 @@ enum objects_result {
 	OBJECTS_TOO_COSTLY,
 };
 
-/* Takes all rows of the tables that have ids, and charges for those of the others. */
+/*
+ * Takes all rows of the tables that have ids, and the threads and stacks of the samples. It
+ * charges for the whole block, so that one is refused before any of it is shown.
+ */
 enum objects_result objects_define(struct objects *objects, struct rows tables[SCHEMA_TABLES]);
 /* `otherwise` for id 0. */
 const char *objects_text(const struct objects *objects, uint64_t id, const char *otherwise);

@@ -16,7 +16,7 @@
 /* The latest sample of a CPU, which the next one in the same block is coded against. */
 struct cpu_history {
 	uint64_t block; /* the reader's `block_serial` then */
-	uint64_t time, thread;
+	uint64_t time;
 };
 
 struct prof_reader {
@@ -64,8 +64,8 @@ static void reader_drop_block(struct prof_reader *reader)
 /* Fills in what the current sample row leaves to earlier ones. */
 static bool reader_resolve_sample(struct prof_reader *reader)
 {
-	const uint64_t *cells = reader->tables[SAMPLES].cells;
-	uint64_t cpu = cells[SAMPLE_CPU], event = cells[SAMPLE_EVENT];
+	struct rows *row = &reader->tables[SAMPLES];
+	uint64_t cpu = row->cells[SAMPLE_CPU], event = row->cells[SAMPLE_EVENT];
 
 	if (cpu >= PROF_MAX_CPUS || event >= reader->heading.info.event_count)
 		return false;
@@ -76,15 +76,12 @@ static bool reader_resolve_sample(struct prof_reader *reader)
 
 	struct cpu_history *history = &reader->cpus.at[cpu];
 
-	if (history->block != reader->block_serial)
-		*history = (struct cpu_history){ .block = reader->block_serial };
-	else if (reader->heading.tick && reader->heading.steps[event])
+	if (history->block == reader->block_serial && reader->heading.tick &&
+	    reader->heading.steps[event])
 		reader->sample_time =
 			history->time + reader->heading.steps[event] / reader->heading.tick;
-	reader->sample_time += cells[SAMPLE_TIME];
-	history->time = reader->sample_time;
-	if (cells[SAMPLE_THREAD])
-		history->thread = cells[SAMPLE_THREAD];
+	reader->sample_time += unzigzag(rows_take(row, SAMPLE_TIME));
+	*history = (struct cpu_history){ reader->block_serial, reader->sample_time };
 	return true;
 }
 
@@ -106,14 +103,17 @@ static bool reader_emit_sample(struct prof_reader *reader)
 {
 	const uint64_t *cells = reader->tables[SAMPLES].cells;
 	struct prof_event *event = &reader->heading.events[cells[SAMPLE_EVENT]];
+	const struct sample_ids *ids =
+		&reader->objects.samples
+			 .at[reader->objects.samples.count - reader->tables[SAMPLES].left - 1];
 	struct prof_record *record = &reader->record;
 	bool damaged;
 
 	record->kind = PROF_SAMPLE;
 	record->cpu = (uint32_t)cells[SAMPLE_CPU];
 	record->event = event;
-	record->thread = objects_thread(&reader->objects, reader->cpus.at[record->cpu].thread);
-	record->stack = objects_stack(&reader->objects, cells[SAMPLE_STACK], &damaged);
+	record->thread = objects_thread(&reader->objects, ids->thread);
+	record->stack = objects_stack(&reader->objects, ids->stack, &damaged);
 	record->period = event->period + cells[SAMPLE_WEIGHT];
 	record->stop =
 		damaged ? PROF_STOP_DAMAGED : (enum prof_stop)LESSER(cells[SAMPLE_STOP], UINT8_MAX);

@@ -18,6 +18,23 @@ static bool column_is_sound(struct cursor column, enum coding coding, uint64_t r
 	return cells == row_count && !unended;
 }
 
+/* The classes end where the bits that they call for fill the rest. */
+static bool column_find_bits(struct column_reader *column)
+{
+	size_t count = 0, bits = 0;
+
+	for (; count + (bits + 7) / 8 < column->cells.left; count++) {
+		if (column->cells.at[count] >= CODE_CLASSES)
+			return false;
+		bits += class_bits(column->cells.at[count]);
+	}
+	if (count + (bits + 7) / 8 > column->cells.left)
+		return false;
+	column->cells.left = count;
+	column->bits = count ? column->cells.at + count : NULL;
+	return true;
+}
+
 static bool rows_open_table(struct rows *rows, enum schema_table table, struct cursor body)
 {
 	uint64_t first_id = cursor_varint(&body), count = cursor_varint(&body);
@@ -33,11 +50,14 @@ static bool rows_open_table(struct rows *rows, enum schema_table table, struct c
 		uint64_t index = cursor_varint(&body) - 1;
 		struct cursor column = cursor_part(&body, cursor_varint(&body));
 
-		if (index >= rows->schema->column_count)
+		if (index >= rows->schema->coded_count)
 			continue;
-		if (!column_is_sound(column, rows->schema->columns[index].coding, count))
+		enum coding coding = rows->schema->columns[index].coding;
+
+		rows->columns[index].cells = column;
+		if (coding == CODING_CODE ? !column_find_bits(&rows->columns[index])
+					  : !column_is_sound(column, coding, count))
 			return false;
-		rows->columns[index] = column;
 	}
 	return !body.failed;
 }
@@ -65,15 +85,38 @@ bool rows_next(struct rows *rows)
 		return false;
 	rows->left--;
 	rows->id = rows->next_id++;
-	for (size_t i = 0; i < rows->schema->column_count; i++) {
+	for (size_t i = 0; i < rows->schema->coded_count; i++) {
 		enum coding coding = rows->schema->columns[i].coding;
-		struct cursor *column = &rows->columns[i];
+		struct column_reader *column = &rows->columns[i];
 
 		if (coding == CODING_TEXT)
-			rows->text = cursor_text(column);
-		else if (column->left)
+			rows->text = cursor_text(&column->cells);
+		else if (coding != CODING_CODE && column->cells.left)
 			rows->cells[i] =
-				cell_decode(coding, &rows->states[i], cursor_varint(column));
+				cell_decode(coding, &column->state, cursor_varint(&column->cells));
 	}
 	return true;
+}
+
+uint64_t rows_take(struct rows *rows, size_t column)
+{
+	struct column_reader *codes = &rows->columns[column];
+
+	if (!codes->cells.left)
+		return 0;
+	codes->cells.left--;
+	unsigned class = *codes->cells.at++, count = class_bits(class);
+	uint64_t code = class - 4 * count;
+	size_t at = (size_t)codes->state;
+
+	codes->state += count;
+	while (count) {
+		unsigned unread = 8 - at % 8, taken = LESSER(count, unread);
+
+		code = code << taken |
+		       (codes->bits[at / 8] >> (unread - taken) & ((1U << taken) - 1));
+		at += taken;
+		count -= taken;
+	}
+	return code;
 }

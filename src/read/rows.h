@@ -8,8 +8,11 @@ struct rows {
 	const struct table_schema *schema;
 	uint32_t left;
 	uint32_t next_id;
-	struct cursor columns[SCHEMA_MAX_COLUMNS]; /* empty where the block leaves one out */
-	uint64_t states[SCHEMA_MAX_COLUMNS];
+	struct column_reader {
+		struct cursor cells; /* empty where the block leaves the column out */
+		const uint8_t *bits; /* of a column of codes */
+		uint64_t state;	     /* of its coding; for codes, how many bits have been taken */
+	} columns[SCHEMA_MAX_COLUMNS];
 
 	/* The current row. */
 	uint32_t id;
@@ -17,9 +20,11 @@ struct rows {
 	const char *text;
 };
 
-/* False unless the block keeps the format's limits and each column has one cell for each row. */
+/* False unless the block keeps the format's limits and each column is whole. */
 bool rows_open(struct rows tables[SCHEMA_TABLES], struct cursor payload);
-/* False after the last row. */
+/* False after the last row. It leaves the columns of codes to rows_take(). */
 bool rows_next(struct rows *rows);
+/* The next code of a column; 0 after the last. */
+uint64_t rows_take(struct rows *rows, size_t column);
 
 #endif

@@ -11,8 +11,13 @@
 #define MOST_QUEUED (2 * MIB)
 #define DEFLATE_LEVEL 6
 #define DEFLATE_WINDOW_BITS 14 /* a block's columns are short, and unlike each other */
-#define DEFLATE_MEMORY_LEVEL 7
+#define DEFLATE_MEMORY_LEVEL 6
 #define AS_GZIP 16
+/* For deflateTune(). With 0 in the place of LAZY_MATCH, deflate looks for no matches. */
+#define GOOD_MATCH 8
+#define LAZY_MATCH 16
+#define NICE_MATCH 128
+#define MATCHES_TRIED 32
 
 bool output_open(struct output *output, const char *path, struct error *error)
 {
@@ -80,7 +85,10 @@ static int write_member(struct output *output, const struct block *block, uint64
 	for (size_t seam = 0; status != Z_STREAM_END;) {
 		bool last = seam >= block->seams.count;
 
-		deflater->avail_in = (uInt)((last ? block->bytes.count : block->seams.at[seam]) -
+		deflateTune(deflater, GOOD_MATCH,
+			    !last && block->seams.at[seam].after_noise ? 0 : LAZY_MATCH, NICE_MATCH,
+			    MATCHES_TRIED);
+		deflater->avail_in = (uInt)((last ? block->bytes.count : block->seams.at[seam].at) -
 					    deflater->total_in);
 		status = deflate(deflater, last ? Z_FINISH : Z_BLOCK);
 		if (status == Z_STREAM_ERROR)

@@ -15,10 +15,16 @@
 /* A path for no file and no thread: the blocks wait, as they are, for output_take(). */
 #define OUTPUT_IN_MEMORY ""
 
+/* Where a block's bytes change in nature, and deserve a Huffman code of their own. */
+struct seam {
+	uint32_t at;
+	bool after_noise; /* repeats in the bytes before are chance, and cost more than they save */
+};
+
 struct block {
 	struct bytes bytes;
-	VEC(uint32_t) seams; /* where the bytes change in nature, and deserve a code of their own */
-	bool opens_file;     /* the series' next */
+	VEC(struct seam) seams;
+	bool opens_file; /* the series' next */
 	struct block *next;
 };
 

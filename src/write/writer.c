@@ -39,6 +39,8 @@ void writer_free(struct writer *writer)
 	table_free(&writer->symbols);
 	table_free(&writer->frames);
 	table_free(&writer->stacks);
+	vec_free(&writer->links);
+	vec_free(&writer->next_ranks);
 }
 
 void writer_new_epoch(struct writer *writer)

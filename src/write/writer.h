@@ -31,6 +31,11 @@ struct stack_key {
 	uint32_t frame, caller;
 };
 
+struct frame_links {
+	unsigned symbol : 24, rank : 8;
+	uint32_t callee; /* a symbol, or 0 */
+};
+
 struct writer {
 	struct output *output;
 	struct block_frame frame; /* of the next block */
@@ -49,6 +54,9 @@ struct writer {
 	} rows[SCHEMA_TABLES];
 	struct texts strings;
 	struct table modules, symbols, frames, stacks;
+	/* What the sealed blocks have told a reader, by id. */
+	VEC(struct frame_links) links;
+	VEC(uint8_t) next_ranks; /* of each symbol; 0 before its first frame */
 	bool out_of_memory;
 };
 

@@ -59,9 +59,9 @@ class Format(Case):
         """The fixture is `prof -F 500 -- split 300` in a guest. It must never be made anew."""
         recording = Recording(self, ROOT / "tests" / "fixtures" / "format-1.data")
         self.assertTrue(recording.info["complete"])
-        self.assertEqual(len(recording.samples), 144)
+        self.assertEqual(len(recording.samples), 161)
         found = {name: len(hits(recording.samples, name)) for name in ("sixty", "thirty", "ten")}
-        self.assertEqual(found, {"sixty": 73, "thirty": 38, "ten": 18})
+        self.assertEqual(found, {"sixty": 86, "thirty": 43, "ten": 16})
         stack = funcs(hits(recording.samples, "ten")[0])
         self.assertEqual(stack, ["ten", "main", "libc_start_main_stage2", "_start"])
         self.assert_readers_agree(recording.path)

@@ -36,7 +36,7 @@ def endless_member(filler, mebibytes):
 def with_long_names(fake):
     """Each frame without a symbol gets a name of its own, made from its module's path."""
     fake.frame(None, "/" + "x" * 4000, start=None)
-    fake.flush().block("data", table("frame", [(0, 1)] * 140_000, 2))
+    fake.flush().block("data", table("frame", [(0, 1, 0, 0)] * 140_000, 2))
     return fake.finish().packed()
 
 

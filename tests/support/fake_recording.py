@@ -8,16 +8,16 @@ path.write_bytes(fake.finish().packed())
 import gzip
 import zlib
 
-# Each table's columns in the order of their tags, by coding: uint, int, delta, ref or text.
+# Each table's columns in the order of their tags, by coding: uint, int, delta, ref, text or code.
 CODINGS = {
     "string": "t",
     "module": "urr",
-    "symbol": "uri",
-    "frame": "ruiu",
-    "stack": "rr",
+    "symbol": "urcc",
+    "frame": "cucucc",
+    "stack": "ccc",
     "process": "dddrrr",
     "thread": "rdr",
-    "sample": "uuirriurdu",
+    "sample": "uuccciurdu",
     "task": "duuddrddduur",
     "loss": "duuuuu",
     "note": "rr",
@@ -50,7 +50,20 @@ def tagged(tag, body):
     return varint(tag) + varint(len(body)) + body
 
 
+def codes(values):
+    classes, bits = bytearray(), []
+    for value in values:
+        width = max(value.bit_length() - 3, 0)
+        classes.append(4 * width + (value >> width))
+        bits.append(f"{value:b}"[3:])
+    digits = "".join(bits)
+    digits += "0" * (-len(digits) % 8)
+    return bytes(classes) + int(digits or "0", 2).to_bytes(len(digits) // 8, "big")
+
+
 def column(coding, values):
+    if coding == "c":
+        return codes(values)
     cells, state = [], 0
     for value in values:
         if coding == "t":
@@ -66,13 +79,47 @@ def column(coding, values):
     return b"".join(cells)
 
 
-def table(name, rows, first_id=0, extra=b""):
-    body = varint(first_id) + varint(len(rows))
-    columns = zip(*rows, strict=True)  # short rows leave the later columns out
+def coded_symbols(rows):
+    highs = {}
+    for module, name, start in rows:
+        yield module, name, zigzag(start // 16 - highs.get(module % 32, 0)), start % 16
+        highs[module % 32] = start // 16
+
+
+def coded_frames(rows):
+    for symbol, module, address, flags in rows:
+        yield symbol and symbol + 2, module, address % (1 << 64), flags
+
+
+def coded_stacks(rows):
+    return [(frame, caller and caller + 65) for frame, caller in rows]
+
+
+def coded_samples(rows):
+    """Of the short codes it uses those for a repeat, and for the next thread."""
+    threads, stacks, highest = {}, {}, 0
+    for cpu, event, late, thread, stack, *rest in rows:
+        thread_code = 1 if threads.get(cpu % 32) == thread else thread + 65
+        stack_code = 1 if stacks.get(thread % 32) == stack else stack + 65
+        thread_code = 0 if thread == highest + 1 else thread_code
+        yield cpu, event, zigzag(late), thread_code, stack_code, *rest
+        threads[cpu % 32], stacks[thread % 32], highest = thread, stack, max(highest, thread)
+
+
+def raw_table(name, count, columns, first_id=0, extra=b""):
+    """`columns` hold values, but a column of codes holds those. Later ones may be left out."""
+    body = varint(first_id) + varint(count)
     for tag, (coding, values) in enumerate(zip(CODINGS[name], columns, strict=False), 1):
         if any(values):
             body += tagged(tag, column(coding, values))
     return tagged(TAGS[name], body + extra)
+
+
+def table(name, rows, first_id=0, extra=b""):
+    """`rows` have plain ids and addresses."""
+    coders = {"symbol": coded_symbols, "frame": coded_frames, "stack": coded_stacks}
+    coded = (coders | {"sample": coded_samples}).get(name, list)(rows)
+    return raw_table(name, len(rows), zip(*coded, strict=True), first_id, extra)
 
 
 def framed(recording_id, epoch, sequence, kind, payload):
@@ -179,14 +226,10 @@ class Fake:
         for frame in map(self.frame, frames.split(";")) if isinstance(frames, str) else frames:
             stack = self.define("stack", frame, stack)
         for _ in range(count):
-            latest_time, latest_thread = self.latest.get(cpu, (0, 0))
-            expected = latest_time + PERIOD if latest_thread and step else self.row_time
-            self.row_time = self.tick(time)
-            late = self.time - expected
-            coded = 0 if thread == latest_thread else thread
-            row = cpu, event, late, coded, stack, period - step, stop, *data, wait
+            expected = self.latest[cpu] + step if cpu in self.latest and step else self.row_time
+            self.row_time = self.latest[cpu] = self.tick(time)
+            row = cpu, event, self.time - expected, thread, stack, period - step, stop, *data, wait
             self.rows["sample"].append(row)
-            self.latest[cpu] = self.time, thread
 
     def task(
         self, kind, name, *, flags=0, parent=(0, 0), span=(0, 0, 0), process=0, time=0, tid=101

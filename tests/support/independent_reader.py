@@ -7,6 +7,7 @@ checks the promises that the page makes about the writer.
 import gzip
 import re
 import zlib
+from collections import defaultdict, deque
 
 FRAME = re.compile(rb"#prof ([0-9a-f]{16}) ([0-9a-f]{8}) ([0-9a-f]{8}) (....) (\w{8}) (\w{8})\n")
 MASK = 2**64 - 1
@@ -15,12 +16,12 @@ MASK = 2**64 - 1
 TABLES = {
     1: "string text:text",
     2: "module kind:uint path:ref build_id:ref identity:ref",
-    3: "symbol module:uint name:ref start:int",
-    4: "frame symbol:ref module:uint address:int flags:uint",
-    5: "stack frame:ref caller:ref",
+    3: "symbol module:uint name:ref start:code low:code",
+    4: "frame symbol:code module:uint address:code flags:uint fresh:code rank:code",
+    5: "stack frame:code caller:code step:code",
     6: "process pid:delta parent:delta namespace_pid:delta executable:ref cgroup:ref arguments:ref",
     7: "thread process:ref tid:delta comm:ref",
-    8: "sample cpu:uint event:uint time:int thread:ref stack:ref weight:int"
+    8: "sample cpu:uint event:uint time:code thread:code stack:code weight:int"
     " stop:uint data:ref data_address:delta wait:uint",
     9: "task time:delta kind:uint flags:uint pid:delta tid:delta name:ref parent_pid:delta"
     " parent_tid:delta start:delta size:uint offset:uint process:ref",
@@ -44,6 +45,10 @@ def require(condition, promise):
 
 def signed(value):
     return ((value + 2**63) & MASK) - 2**63
+
+
+def as_int(cell):
+    return -(cell + 1) // 2 if cell % 2 else cell // 2
 
 
 def text_of(data):
@@ -84,31 +89,161 @@ def column_values(cells, coding):
             yield text_of(cells.take(cells.data.index(0, cells.at) + 1 - cells.at)[:-1])
             continue
         cell = cells.varint()
-        half, odd = (cell + 1) // 2, cell % 2
         if coding == "uint":
             yield cell
         elif coding == "ref":
-            highest += half if odd else 0
-            yield highest if odd else half
+            highest += (cell + 1) // 2 if cell % 2 else 0
+            yield highest if cell % 2 else cell // 2
         else:
-            previous = (previous if coding == "delta" else 0) + (-half if odd else half) & MASK
+            previous = (previous if coding == "delta" else 0) + as_int(cell) & MASK
             yield previous
 
 
-def read_table(tag, body):
-    """Returns the first id and the rows."""
-    columns = [column.split(":") for column in TABLES[tag].split()[1:]]
-    first_id, count = body.varint(), body.varint()
-    require(count <= 2**20, "a table has at most 2^20 rows")
-    rows = [{name: 0 for name, _ in columns} for _ in range(count)]
-    for number, cells in body.tagged_parts():
-        if 1 <= number <= len(columns):
+def column_codes(data):
+    widths, total = [], 0
+    while len(widths) + (total + 7) // 8 < len(data):
+        require(data[len(widths)] < 252, "a class is below 252")
+        widths.append(max(data[len(widths)] // 4 - 1, 0))
+        total += widths[-1]
+    require(len(widths) + (total + 7) // 8 == len(data), "classes and bits fill a column")
+    bits, at = "".join(f"{byte:08b}" for byte in data[len(widths) :]), 0
+    for kind, width in zip(data, widths, strict=False):
+        yield (kind - 4 * width << width) + int(bits[at : at + width] or "0", 2)
+        at += width
+
+
+class Table:
+    """`rows` have the cells of all columns but those of codes, which wait for take()."""
+
+    def __init__(self, tag, body):
+        columns = [column.split(":") for column in TABLES[tag].split()[1:]]
+        self.next_id, count = body.varint(), body.varint()
+        require(count <= 2**20, "a table has at most 2^20 rows")
+        require(tag <= THREAD or self.next_id == 0, "only definitions have ids")
+        self.rows = deque({name: 0 for name, _ in columns} for _ in range(count))
+        self.codes = {}
+        for number, cells in body.tagged_parts():
+            if not 1 <= number <= len(columns):
+                continue
             name, coding = columns[number - 1]
+            if coding == "code":
+                self.codes[name] = deque(column_codes(cells.data))
+                continue
             values = list(column_values(cells, coding))
             require(len(values) == count, "a column has one cell for each row")
-            for row, value in zip(rows, values, strict=True):
+            for row, value in zip(self.rows, values, strict=True):
                 row[name] = value
-    return first_id, rows
+
+    def take(self, name):
+        require(self.codes.get(name, True), "a column has all its codes")
+        return self.codes[name].popleft() if name in self.codes else 0
+
+
+class Block:
+    """Adds the definitions of a data block to `defined`, and gives the rows their plain values."""
+
+    def __init__(self, payload, defined):
+        self.defined, self.tables = defined, {tag: Table(tag, Bytes(b"\0\0")) for tag in TABLES}
+        last_tag = 0
+        for tag, body in Bytes(payload).tagged_parts():
+            require(tag > last_tag, "tables stand in the order of their tags")
+            last_tag = tag
+            if tag in TABLES:
+                self.tables[tag] = Table(tag, body)
+        self.lists = defaultdict(lambda: [0] * 64)
+        self.fresh, self.calls, self.drawn = 0, False, None
+
+        self.read_symbols()
+        for tag in STRING, MODULE, PROCESS, THREAD:
+            while self.tables[tag].rows:
+                self.define(tag)
+        self.read_samples()
+        while self.tables[STACK].rows:
+            self.read_stack(0)
+        while self.tables[FRAME_TABLE].rows:
+            self.read_frame()
+        spare = [codes for table in self.tables.values() for codes in table.codes.values()]
+        require(not any(spare), "a column has no codes to spare")
+
+    def define(self, tag):
+        table = self.tables[tag]
+        require(table.rows, "a row that is drawn in is there")
+        require(table.next_id and (tag, table.next_id) not in self.defined, "an id is defined once")
+        row = self.defined[tag, table.next_id] = table.rows.popleft() | {"id": table.next_id}
+        table.next_id += 1
+        return row
+
+    def get(self, *key):
+        require(key in self.defined, f"{key} is defined")
+        return self.defined[key]
+
+    def is_waiting(self, tag, number):
+        return self.tables[tag].rows and self.tables[tag].next_id <= number
+
+    def recent(self, name, key, code, otherwise):
+        ids = self.lists[name, key % 32]
+        if 1 <= code <= 64:
+            ids.insert(0, ids.pop(code - 1))
+        else:
+            ids[:] = [code - 65 if code else otherwise, *ids[:-1]]
+        return ids[0]
+
+    def read_symbols(self):
+        table, highs = self.tables[SYMBOL], [0] * 32
+        while table.rows:
+            row = self.define(SYMBOL)
+            highs[row["module"] % 32] += as_int(table.take("start"))
+            row["start"] = 16 * highs[row["module"] % 32] + table.take("low") & MASK
+
+    def read_frame(self, expected=0, calls=False):
+        table, row = self.tables[FRAME_TABLE], self.define(FRAME_TABLE)
+        code = table.take("symbol")
+        require(code != 1 or expected, "an expected symbol is known")
+        if code == 2:
+            self.fresh += as_int(table.take("fresh"))
+        symbol = [0, expected, self.fresh][code] if code < 3 else code - 2
+        row.update(symbol=symbol, address=table.take("address"), callee=0)
+        row["flags"] ^= calls
+        if calls and (rank := 1 if code == 2 else table.take("rank")):
+            require(rank <= 255, "a rank is at most 255")
+            require(("rank", symbol, rank) not in self.defined, "a rank is given once")
+            self.defined["rank", symbol, rank] = row
+        return row
+
+    def read_stack(self, thread):
+        table, row = self.tables[STACK], self.define(STACK)
+        if self.calls:
+            caller = row["id"] - 1
+        else:
+            caller = self.recent("caller", thread, table.take("caller"), 0)
+        require(caller < row["id"], "a caller has a lower id")
+        expected = caller and self.get(FRAME_TABLE, self.get(STACK, caller)["frame"])["callee"]
+        step, without_callee = table.take("step"), self.calls and self.drawn
+        self.calls, self.drawn = step not in (0, 2), None
+        if step >= 4:
+            frame = self.get("rank", expected, step - 3)["id"]
+        else:
+            frame = table.take("frame") if step < 2 else self.tables[FRAME_TABLE].next_id
+        while self.is_waiting(FRAME_TABLE, frame - 1):
+            self.read_frame()
+        if self.is_waiting(FRAME_TABLE, frame):
+            self.drawn = self.read_frame(expected, self.calls)
+        if without_callee:
+            without_callee["callee"] = self.get(FRAME_TABLE, frame)["symbol"]
+        row.update(frame=frame, caller=caller)
+        return row["id"]
+
+    def read_samples(self):
+        table, highest = self.tables[SAMPLE], 0
+        for row in table.rows:
+            thread = self.recent("thread", row["cpu"], table.take("thread"), highest + 1)
+            highest, code, new = max(highest, thread), table.take("stack"), 0
+            while not code and (not new or self.calls):
+                new = self.read_stack(thread)
+            stack = self.recent("stack", thread, code, new)
+            while self.is_waiting(STACK, stack):
+                self.read_stack(thread)
+            row.update(time=as_int(table.take("time")), thread=thread, stack=stack)
 
 
 def read_keys(payload):
@@ -191,7 +326,6 @@ class Contents:
         frames = []
         while number:
             row = self.get(STACK, number)
-            require(row["caller"] < number, "a caller has a lower id")
             frames.append(self.frame(row["frame"]))
             number = row["caller"]
         require(1 <= len(frames) <= 1024, "a stack has 1 to 1,024 frames")
@@ -201,14 +335,13 @@ class Contents:
         return int(self.head.get("tick", 1))
 
     def read_samples(self, rows):
-        time, time_on, thread_on = 0, {}, {}
+        time, time_on = 0, {}
         for row in rows:
             cpu, event = row["cpu"], self.head["event"][row["event"]]
             if event["step"] and cpu in time_on:
                 time = time_on[cpu] + event["step"] // self.tick()
             time = time_on[cpu] = (time + row["time"]) & MASK
-            thread_on[cpu] = row["thread"] or thread_on.get(cpu, 0)
-            thread = self.get(THREAD, thread_on[cpu])
+            thread = self.get(THREAD, row["thread"])
             data = {"data": self.data(row["data"], row["data_address"])} if row["data"] else {}
             if event["name"] == "off-cpu":
                 data["wait"] = {name for bit, name in WAIT_FLAGS.items() if row["wait"] & bit}
@@ -233,29 +366,19 @@ class Contents:
                 yield task | {"kind": kind, "name": self.string(row["name"]), "process": process}
 
     def read_data(self, payload):
-        tables, last_tag = {}, 0
-        for tag, body in Bytes(payload).tagged_parts():
-            require(tag > last_tag, "tables stand in the order of their tags")
-            last_tag = tag
-            if tag in TABLES:
-                first_id, tables[tag] = read_table(tag, body)
-                require(tag <= THREAD or first_id == 0, "only definitions have ids")
-                for number, row in enumerate(tables[tag] if tag <= THREAD else [], first_id):
-                    require(number and (tag, number) not in self.defined, "an id is defined once")
-                    self.defined[tag, number] = row
-
-        samples = list(self.read_samples(tables.get(SAMPLE, [])))
-        for row in tables.get(TASK, []) + tables.get(LOSS, []):
+        tables = {tag: table.rows for tag, table in Block(payload, self.defined).tables.items()}
+        samples = list(self.read_samples(tables[SAMPLE]))
+        for row in tables[TASK] + tables[LOSS]:
             row["time"] *= self.tick()
-        tasks = list(self.read_tasks(tables.get(TASK, [])))
-        losses = [row for row in tables.get(LOSS, []) if row["kind"] < len(LOSS_KINDS)]
+        tasks = list(self.read_tasks(tables[TASK]))
+        losses = [row for row in tables[LOSS] if row["kind"] < len(LOSS_KINDS)]
         times = [[self.latest] + [row["time"] for row in rows] for rows in (samples, tasks, losses)]
         require(all(each == sorted(each) for each in times), "rows are in time order")
         self.latest = max(each[-1] for each in times)
         self.samples += samples
         self.tasks += tasks
         self.losses += [row | {"kind": LOSS_KINDS[row["kind"]]} for row in losses]
-        self.notes += [{key: self.string(row[key]) for key in row} for row in tables.get(NOTE, [])]
+        self.notes += [{key: self.string(row[key]) for key in row} for row in tables[NOTE]]
 
     def read_block(self, identity, epoch, sequence, kind, payload):
         require(identity == self.identity, "all blocks have one recording id")

@@ -16,7 +16,7 @@ static void a_seam_at_the_end_of_the_buffer_does_not_stall_the_writer(void)
 	for (uint32_t seam = 32 * KIB - 80; seam < 32 * KIB; seam++) {
 		struct block *block = mem_alloc(sizeof(*block));
 
-		REQUIRE(block && vec_add(&block->seams, seam));
+		REQUIRE(block && vec_add(&block->seams, (struct seam){ .at = seam }));
 		for (uint32_t i = 0; i < seam + 100; i++) {
 			noise = noise * UINT64_C(6364136223846793005) + 1;
 			bytes_add(&block->bytes, &(uint8_t){ (uint8_t)(noise >> 56) }, 1);

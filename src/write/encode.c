@@ -1,0 +1,336 @@
+/*
+ * Most of a recording says which frames its new stacks have. A call site nearly always calls the
+ * same function, so each frame remembers its first callee, and a stack need only say which of that
+ * function's frames comes next. So rows are coded in the order in which a reader learns of them:
+ * a sample draws in its new stacks, and a stack its new frame. src/read/objects.c is the mirror.
+ */
+#include "encode.h"
+
+/* Below this, a Huffman code of its own costs a column more than it saves. */
+#define LEAST_SEAM_GAP 100
+
+struct column_writer {
+	struct bytes cells, bits;
+	uint64_t state;
+	unsigned free_bits; /* in the last byte of `bits` */
+	bool any;	    /* a column of zeros is left out */
+};
+
+struct encoder {
+	struct writer *writer;
+	struct history history;
+	uint32_t last_frame, last_stack; /* that have been coded */
+	bool calls;			 /* the last stack is the caller of the next */
+	uint32_t drawn;			 /* the frame that it drew in, or 0 */
+	struct column_writer columns[SCHEMA_TABLES][SCHEMA_MAX_COLUMNS];
+};
+
+static uint32_t last_id(const struct writer *writer, enum schema_table table)
+{
+	return writer->rows[table].sealed + writer->rows[table].count;
+}
+
+static void add_byte(struct bytes *bytes, unsigned byte)
+{
+	if (!vec_add(bytes, (uint8_t)byte))
+		bytes->failed = true;
+}
+
+static void put_code(struct column_writer *column, uint64_t code)
+{
+	unsigned count = code < 8 ? 0 : 61 - (unsigned)__builtin_clzll(code);
+
+	add_byte(&column->cells, 4 * count + (unsigned)(code >> count));
+	column->any |= code != 0;
+	while (count) {
+		if (!column->free_bits) {
+			add_byte(&column->bits, 0);
+			column->free_bits = 8;
+		}
+		if (column->bits.failed)
+			return;
+		unsigned taken = LESSER(count, column->free_bits);
+
+		count -= taken;
+		column->free_bits -= taken;
+		column->bits.at[column->bits.count - 1] |=
+			((unsigned)(code >> count) & ((1U << taken) - 1)) << column->free_bits;
+	}
+}
+
+/* Puts the cells of all columns but those of codes. */
+static void put_row(struct encoder *encoder, enum schema_table table, const uint64_t *cells)
+{
+	const struct table_schema *schema = schema_of(table);
+
+	for (size_t i = 0; i < schema->column_count; i++) {
+		struct column_writer *column = &encoder->columns[table][i];
+		enum coding coding = schema->columns[i].coding;
+
+		if (coding == CODING_CODE)
+			continue;
+		column->any |= cells[i] != 0;
+		if (coding == CODING_TEXT) {
+			const char *text = texts_get(&encoder->writer->strings, (uint32_t)cells[i]);
+
+			bytes_add(&column->cells, text, strlen(text) + 1);
+		} else {
+			bytes_add_varint(&column->cells,
+					 cell_encode(coding, &column->state, cells[i]));
+		}
+	}
+}
+
+/* Most functions are aligned, and lie near the last one of their module. */
+static void put_start(struct encoder *encoder, const uint64_t *cells)
+{
+	struct column_writer *columns = encoder->columns[SYMBOLS];
+	uint64_t *before = &encoder->history.starts[cells[SYMBOL_MODULE] % LANES];
+	uint64_t high = cells[SYMBOL_START] >> START_LOW_BITS;
+
+	put_code(&columns[SYMBOL_START], zigzag(high - *before));
+	put_code(&columns[SYMBOL_LOW], cells[SYMBOL_START] % (1 << START_LOW_BITS));
+	*before = high;
+}
+
+/* Codes the next frame. The arguments are those of the stack that draws it in. */
+static void put_frame(struct encoder *encoder, uint32_t expected, bool calls)
+{
+	struct writer *writer = encoder->writer;
+	struct column_writer *columns = encoder->columns[FRAMES];
+	uint64_t *cells = writer_row(writer, FRAMES, ++encoder->last_frame);
+	uint32_t symbol = (uint32_t)cells[FRAME_SYMBOL], code = SYMBOL_BY_ID + symbol - 1;
+	uint8_t *next_rank = &writer->next_ranks.at[symbol], rank = 0;
+
+	if (!symbol) {
+		code = SYMBOL_IS_NONE;
+	} else if (symbol == expected) {
+		code = SYMBOL_IS_EXPECTED;
+	} else if (!*next_rank) {
+		code = SYMBOL_IS_FRESH;
+		put_code(&columns[FRAME_FRESH], zigzag(symbol - encoder->history.fresh_symbol));
+		encoder->history.fresh_symbol = symbol;
+		*next_rank = 1;
+	}
+	if (calls && symbol && *next_rank < MAX_RANK)
+		rank = (*next_rank)++;
+	if (calls && code != SYMBOL_IS_FRESH)
+		put_code(&columns[FRAME_RANK], rank);
+	writer->links.at[encoder->last_frame] = (struct frame_links){ symbol, rank, 0 };
+	put_code(&columns[FRAME_SYMBOL], code);
+	put_code(&columns[FRAME_ADDRESS], cells[FRAME_ADDRESS]);
+	cells[FRAME_FLAGS] ^= calls ? PROF_FRAME_RETURN : 0;
+	put_row(encoder, FRAMES, cells);
+}
+
+static const struct stack_key *stack_of(const struct writer *writer, uint32_t id)
+{
+	return table_entry(&writer->stacks, id);
+}
+
+static bool calls_next(const struct writer *writer, uint32_t stack)
+{
+	return stack < last_id(writer, STACKS) && stack_of(writer, stack + 1)->caller == stack;
+}
+
+static void put_step(struct encoder *encoder, uint32_t frame, uint32_t expected)
+{
+	struct column_writer *columns = encoder->columns[STACKS];
+	const struct frame_links *links = &encoder->writer->links.at[frame];
+	unsigned step = encoder->calls ? STEP_CALLS : 0;
+
+	if (encoder->calls && links->rank && links->symbol == expected)
+		step = STEP_BY_RANK + links->rank - 1;
+	else if (frame == encoder->last_frame + 1)
+		step += STEP_NEXT_FRAME;
+	else
+		put_code(&columns[STACK_FRAME], frame);
+	put_code(&columns[STACK_STEP], step);
+	while (encoder->last_frame + 1 < frame)
+		put_frame(encoder, 0, false);
+	encoder->drawn = encoder->last_frame < frame ? frame : 0;
+	if (encoder->drawn)
+		put_frame(encoder, expected, encoder->calls);
+}
+
+/* Codes the stacks that are yet to be, up to `last`. */
+static void put_stacks(struct encoder *encoder, uint32_t last, uint32_t thread)
+{
+	const struct writer *writer = encoder->writer;
+	struct frame_links *links = writer->links.at;
+
+	while (encoder->last_stack < last) {
+		const struct stack_key *stack = stack_of(writer, ++encoder->last_stack);
+		uint32_t without_callee = encoder->calls ? encoder->drawn : 0;
+
+		if (!encoder->calls)
+			put_code(&encoder->columns[STACKS][STACK_CALLER],
+				 recent_encode(&encoder->history.callers[thread % LANES],
+					       stack->caller, 0));
+		encoder->calls = calls_next(writer, encoder->last_stack);
+		put_step(encoder, stack->frame,
+			 stack->caller ? links[stack_of(writer, stack->caller)->frame].callee : 0);
+		if (without_callee)
+			links[without_callee].callee = links[stack->frame].symbol;
+	}
+}
+
+static void put_thread_and_stack(struct encoder *encoder, const uint64_t *cells)
+{
+	struct column_writer *columns = encoder->columns[SAMPLES];
+	struct history *history = &encoder->history;
+	uint32_t thread = (uint32_t)cells[SAMPLE_THREAD], stack = (uint32_t)cells[SAMPLE_STACK];
+	uint32_t next = encoder->last_stack + 1;
+
+	put_code(&columns[SAMPLE_THREAD],
+		 recent_encode(&history->threads[cells[SAMPLE_CPU] % LANES], thread,
+			       history->highest_thread + 1));
+	history->highest_thread = GREATER(history->highest_thread, thread);
+	while (next <= stack && calls_next(encoder->writer, next))
+		next++;
+	put_code(&columns[SAMPLE_STACK],
+		 recent_encode(&history->stacks[thread % LANES], stack, next));
+	put_stacks(encoder, stack, thread);
+}
+
+static bool put_samples(struct encoder *encoder)
+{
+	struct writer *writer = encoder->writer;
+	VEC(struct {
+		uint64_t time;
+		bool seen;
+	}) cpus = { 0 };
+	uint64_t time = 0;
+	uint32_t id = 1;
+
+	for (; id <= writer->rows[SAMPLES].count; id++) {
+		uint64_t *cells = writer_row(writer, SAMPLES, id);
+		const struct event_coding *event = &writer->events[cells[SAMPLE_EVENT]];
+		size_t cpu = (size_t)cells[SAMPLE_CPU];
+
+		if (!vec_extend(&cpus, cpu + 1))
+			break;
+		if (event->step && cpus.at[cpu].seen)
+			time = cpus.at[cpu].time + event->step;
+		put_code(&encoder->columns[SAMPLES][SAMPLE_TIME],
+			 zigzag(cells[SAMPLE_TIME] - time));
+		time = cpus.at[cpu].time = cells[SAMPLE_TIME];
+		cpus.at[cpu].seen = true;
+		cells[SAMPLE_WEIGHT] -= event->period;
+		put_row(encoder, SAMPLES, cells);
+		put_thread_and_stack(encoder, cells);
+	}
+	vec_free(&cpus);
+	return id > writer->rows[SAMPLES].count;
+}
+
+/* False without memory. */
+static bool put_tables(struct encoder *encoder)
+{
+	struct writer *writer = encoder->writer;
+
+	encoder->last_frame = writer->rows[FRAMES].sealed;
+	encoder->last_stack = writer->rows[STACKS].sealed;
+	if (!vec_extend(&writer->links, last_id(writer, FRAMES) + 1) ||
+	    !vec_extend(&writer->next_ranks, last_id(writer, SYMBOLS) + 1) || !put_samples(encoder))
+		return false;
+	put_stacks(encoder, last_id(writer, STACKS), 0);
+	while (encoder->last_frame < last_id(writer, FRAMES))
+		put_frame(encoder, 0, false);
+	for (enum schema_table table = 0; table < SCHEMA_TABLES; table++) {
+		if (table == SAMPLES || table == STACKS || table == FRAMES)
+			continue;
+		for (uint32_t id = writer->rows[table].sealed; id++ < last_id(writer, table);) {
+			put_row(encoder, table, writer_row(writer, table, id));
+			if (table == SYMBOLS)
+				put_start(encoder, writer_row(writer, table, id));
+		}
+	}
+	return true;
+}
+
+static bool is_noise(const struct bytes *part)
+{
+	size_t repeats = 0;
+
+	for (size_t i = 1; i < part->count; i++)
+		repeats += part->at[i] == part->at[i - 1];
+	return repeats < part->count / 3 * 2;
+}
+
+static void add_seam(struct block *block, bool after_noise)
+{
+	uint32_t last = block->seams.count ? block->seams.at[block->seams.count - 1].at : 0;
+	struct seam seam = { (uint32_t)block->bytes.count, after_noise };
+
+	if (seam.at >= last + LEAST_SEAM_GAP && !vec_add(&block->seams, seam))
+		block->bytes.failed = true;
+}
+
+static void add_part(struct block *block, const struct bytes *part, bool of_codes)
+{
+	bytes_add(&block->bytes, part->at, part->count);
+	block->bytes.failed |= part->failed;
+	add_seam(block, of_codes && is_noise(part));
+}
+
+static size_t varint_size(size_t value)
+{
+	size_t size = 1;
+
+	while (value >>= 7)
+		size++;
+	return size;
+}
+
+static size_t column_size(const struct column_writer *column)
+{
+	return column->cells.count + column->bits.count;
+}
+
+static void add_table(struct block *block, const struct encoder *encoder, enum schema_table table)
+{
+	const struct table_schema *schema = schema_of(table);
+	const struct open_rows *rows = &encoder->writer->rows[table];
+	const struct column_writer *columns = encoder->columns[table];
+	size_t first_id = table < SAMPLES ? rows->sealed + 1 : 0;
+	size_t size = varint_size(first_id) + varint_size(rows->count);
+
+	for (size_t i = 0; i < schema->coded_count; i++)
+		if (columns[i].any)
+			size += 1 + varint_size(column_size(&columns[i])) +
+				column_size(&columns[i]);
+	bytes_add_varint(&block->bytes, table + 1);
+	bytes_add_varint(&block->bytes, size);
+	bytes_add_varint(&block->bytes, first_id);
+	bytes_add_varint(&block->bytes, rows->count);
+	for (size_t i = 0; i < schema->coded_count; i++) {
+		if (!columns[i].any)
+			continue;
+		bytes_add_varint(&block->bytes, i + 1);
+		bytes_add_varint(&block->bytes, column_size(&columns[i]));
+		add_part(block, &columns[i].cells, schema->columns[i].coding == CODING_CODE);
+		add_part(block, &columns[i].bits, true);
+	}
+}
+
+void encode_tables(struct writer *writer, struct block *block)
+{
+	struct encoder *encoder = mem_alloc(sizeof(*encoder));
+
+	if (!encoder) {
+		block->bytes.failed = true;
+		return;
+	}
+	encoder->writer = writer;
+	block->bytes.failed |= !put_tables(encoder);
+	for (enum schema_table table = 0; table < SCHEMA_TABLES; table++) {
+		if (writer->rows[table].count)
+			add_table(block, encoder, table);
+		for (size_t i = 0; i < SCHEMA_MAX_COLUMNS; i++) {
+			vec_free(&encoder->columns[table][i].cells);
+			vec_free(&encoder->columns[table][i].bits);
+		}
+	}
+	mem_free(encoder);
+}
