@@ -85,7 +85,7 @@ static bool is_filled(struct recorder *recorder, uint64_t limit, uint64_t now)
 	if (!limit || output_room(&recorder->output, limit) >
 			      2 * journal_open_size(&recorder->journal) + CLOSING_ROOM)
 		return false;
-	if (output_state(&recorder->output).queued || recorder->journal.namer.waiting.count)
+	if (output_state(&recorder->output).queued || namer_step(&recorder->journal.namer))
 		return false;
 	if (now - recorder->sealed_at < YOUNG_BLOCK ||
 	    output_room(&recorder->output, limit) <= CLOSING_ROOM)

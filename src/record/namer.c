@@ -3,6 +3,8 @@
 #include "../base/sys.h"
 
 #define NAMING_SLICE MILLISECOND
+/* Many frames at once find more of their tables in the caches. */
+#define NAMING_GAP (450 * MILLISECOND)
 
 struct named_function {
 	struct function_key {
@@ -132,6 +134,10 @@ void namer_add(struct namer *namer, struct unnamed unnamed)
 		module_hold(unnamed.module);
 		if (unnamed.jit)
 			unnamed.jit->references++;
+		/* Only files and the kernel proper are sure to stay. */
+		if (unnamed.module->kind != PROF_MODULE_FILE &&
+		    unnamed.module != namer->kernel->proper)
+			namer->due_at = 0;
 	} else {
 		namer->writer->out_of_memory = true;
 	}
@@ -179,6 +185,7 @@ bool namer_step(struct namer *namer)
 
 	while (namer->waiting.count && sys_now() < deadline)
 		name_module(namer, most_urgent(namer), deadline);
+	namer->due_at = namer->waiting.count ? 0 : deadline + NAMING_GAP;
 	return namer->waiting.count;
 }
 

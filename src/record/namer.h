@@ -21,6 +21,7 @@ struct namer {
 	struct writer *writer;
 	struct kernel *kernel;
 	VEC(struct unnamed) waiting;
+	uint64_t due_at; /* until then they may go on waiting */
 
 	/* Of this epoch. */
 	VEC(uint32_t) symbols;	      /* by frame */

@@ -255,12 +255,14 @@ bool recorder_step(struct recorder *recorder, const sigset_t *blocked)
 	}
 
 	uint64_t timeout = continue_attach(recorder);
-	bool naming = namer_step(&recorder->journal.namer);
+	bool seal_due = block_due || journal_is_large(&recorder->journal);
+	bool naming = (seal_due || options->live || now >= recorder->journal.namer.due_at) &&
+		      namer_step(&recorder->journal.namer);
 	struct output_state output = output_state(&recorder->output);
 
 	if (scan_step(&recorder->scan) || follow_up(recorder, round_due) || naming)
 		timeout = 0;
-	if ((block_due || journal_is_large(&recorder->journal)) && !naming && !output.full) {
+	if (seal_due && !naming && !output.full) {
 		journal_seal(&recorder->journal);
 		recorder->sealed_at = now;
 	}

@@ -323,6 +323,11 @@ void encode_tables(struct writer *writer, struct block *block)
 		return;
 	}
 	encoder->writer = writer;
+	/* Most cells take a byte. To grow from nothing would cost musl dozens of maps. */
+	for (enum schema_table table = 0; table < SCHEMA_TABLES; table++)
+		for (size_t i = 0; i < schema_of(table)->column_count; i++)
+			(void)vec_reserve(&encoder->columns[table][i].cells,
+					  writer->rows[table].count * 5 / 4);
 	block->bytes.failed |= !put_tables(encoder);
 	for (enum schema_table table = 0; table < SCHEMA_TABLES; table++) {
 		if (writer->rows[table].count)
