@@ -24,7 +24,8 @@ TOOLCHAIN := $(BUILD)/zlib/$(if $(call cached,zlib),small,system)$(if $(call cac
 ZLIB_DIR := -isystem $(dir $(TOOLCHAIN))
 ZLIB := $(TOOLCHAIN)
 FETCH_SOURCES := dist/musl-zlib.sh --fetch
-TIGHT := -fwhole-program -fmerge-all-constants -fno-pie -no-pie \
+# Naming __bin_chunk draws in the small musl's allocator before the system's can be.
+TIGHT := -fwhole-program -fmerge-all-constants -fno-pie -no-pie -Wl,-u,__bin_chunk \
 	-Wl,-z,noseparate-code,-z,norelro,-T,dist/tight.ld $(if $(STATIC),-L$(dir $(TOOLCHAIN))) \
 	$(if $(call cached,zlib),,-DSYSTEM_ZLIB)
 # Only gcc 12 or later for x86 takes these, and they give way to CFLAGS of your own.

@@ -29,10 +29,11 @@ local void put_bits(deflate_state *s, int bits, int count) send_bits(s, bits, co
 )
 
 # What prof has of musl, but for the short or the hot: memcpy and its kin stay as they are.
+# Of its two allocators, the older is the smaller, and maps and unmaps far less often.
 musl_parts='dirent/fdopendir dirent/readdir env/__init_tls env/__libc_start_main
 	env/getenv fcntl/fcntl fcntl/open fcntl/openat internal/intscan internal/procfdname
-	internal/shgetc internal/vdso malloc/calloc malloc/mallocng/free malloc/mallocng/malloc
-	malloc/mallocng/malloc_usable_size malloc/mallocng/realloc misc/getrlimit mman/mmap
+	internal/shgetc internal/vdso malloc/calloc malloc/oldmalloc/malloc
+	malloc/oldmalloc/malloc_usable_size misc/getrlimit mman/mmap
 	mman/mremap network/socketpair process/_Fork process/execvp process/fork linux/ppoll
 	signal/sigaction stat/fstatat stdio/__fdopen stdio/__fmodeflags stdio/__lockfile
 	stdio/__overflow stdio/__stdio_exit stdio/__stdio_read stdio/__stdio_write stdio/fclose
