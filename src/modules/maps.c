@@ -40,37 +40,55 @@ void maps_drop(struct maps **maps)
 	if (*maps && !--(*maps)->references) {
 		vec_each(map, &(*maps)->ranges)
 			module_release(map->module);
-		vec_free(&(*maps)->ranges);
 		mem_free(*maps);
 	}
 	*maps = NULL;
 }
 
-static bool maps_unshare(struct maps **maps)
+/* Makes them unshared, with room at both ends for a range that splits another. */
+static bool maps_make_room(struct maps **maps)
 {
-	if (*maps && (*maps)->references == 1)
-		return true;
-	struct maps *own = mem_alloc(sizeof(*own));
+	const struct maps *old = *maps;
+	size_t count = old ? old->ranges.count : 0, spare = count / 4 + 4;
 
-	if (!own || (*maps && !vec_reserve(&own->ranges, (*maps)->ranges.count))) {
-		mem_free(own);
+	if (old && old->references == 1 && old->ranges.at >= old->store + 2 &&
+	    old->ranges.at + count + 2 <= old->store + old->room)
+		return true;
+	struct maps *own = mem_alloc(sizeof(*own) + (count + 2 * spare) * sizeof(struct map));
+
+	if (!own)
 		return false;
-	}
-	own->references = 1;
-	for (; *maps && own->ranges.count < (*maps)->ranges.count; own->ranges.count++) {
-		own->ranges.at[own->ranges.count] = (*maps)->ranges.at[own->ranges.count];
-		module_hold(own->ranges.at[own->ranges.count].module);
+	*own = (struct maps){ 1, { own->store + spare, count }, count + 2 * spare };
+	for (size_t i = 0; i < count; i++) {
+		own->ranges.at[i] = old->ranges.at[i];
+		module_hold(own->ranges.at[i].module);
 	}
 	maps_drop(maps);
 	*maps = own;
 	return true;
 }
 
+/* Moves the shorter side, since mmap() goes down through an address space and /proc goes up. */
+static void replace_ranges(struct maps *maps, size_t first, size_t end, const struct map *pieces,
+			   size_t count)
+{
+	struct map *ranges = maps->ranges.at;
+	size_t after = maps->ranges.count - end;
+
+	if (first < after)
+		maps->ranges.at =
+			memmove(ranges + end - count - first, ranges, first * sizeof(*ranges));
+	else
+		memmove(ranges + first + count, ranges + end, after * sizeof(*ranges));
+	memcpy(maps->ranges.at + first, pieces, count * sizeof(*pieces));
+	maps->ranges.count = first + count + after;
+}
+
 bool maps_put(struct maps **maps, struct map map)
 {
 	if (map.end <= map.start)
 		return true;
-	if (!maps_unshare(maps) || !vec_reserve(&(*maps)->ranges, 2))
+	if (!maps_make_room(maps))
 		return false;
 
 	struct map *ranges = (*maps)->ranges.at, pieces[3];
@@ -95,7 +113,6 @@ bool maps_put(struct maps **maps, struct map map)
 		module_hold(pieces[i].module);
 	for (size_t i = first; i < end; i++)
 		module_release(ranges[i].module);
-	vec_splice(&(*maps)->ranges, first, end - first, count);
-	memcpy(ranges + first, pieces, count * sizeof(*pieces));
+	replace_ranges(*maps, first, end, pieces, count);
 	return true;
 }

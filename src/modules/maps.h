@@ -14,7 +14,12 @@ struct map {
 
 struct maps {
 	uint32_t references;
-	VEC(struct map) ranges;
+	struct {
+		struct map *at; /* somewhere in `store` */
+		size_t count;
+	} ranges;
+	size_t room; /* of `store` */
+	struct map store[];
 };
 
 /*
