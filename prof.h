@@ -36,7 +36,7 @@ extern "C" {
 #define PROF_MAGIC "#prof "
 #define PROF_FRAME_SIZE 64
 
-/* Limits of the format. A reader refuses what goes past them. */
+/* Limits of the format. A block that goes past them counts as damaged. */
 #define PROF_MAX_BLOCK_SIZE (16 << 20) /* bytes of a block's payload */
 #define PROF_MAX_ROWS (1 << 20)	       /* rows of one table in one block */
 #define PROF_MAX_ID (1 << 24)	       /* ids of one table in one epoch */

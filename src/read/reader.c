@@ -238,6 +238,11 @@ static void reader_take_data(struct prof_reader *reader)
 		reader->is_fed ? UINT64_MAX : OBJECTS_CREDIT(reader->input.census.size);
 	if (rows_open(reader->tables, reader->payload))
 		result = objects_define(&reader->objects, reader->tables);
+	/* What it has defined may be wrong, so later blocks must not build on that. */
+	if (result == OBJECTS_DEFINED && !rows_codes_came_out_even(reader->tables)) {
+		reader_begin_epoch(reader);
+		result = OBJECTS_MALFORMED;
+	}
 	if (result == OBJECTS_MALFORMED) {
 		reader_drop_block(reader);
 		return;

@@ -102,8 +102,10 @@ uint64_t rows_take(struct rows *rows, size_t column)
 {
 	struct column_reader *codes = &rows->columns[column];
 
-	if (!codes->cells.left)
+	if (!codes->cells.left) {
+		rows->lacked_codes |= codes->bits != NULL;
 		return 0;
+	}
 	codes->cells.left--;
 	unsigned class = *codes->cells.at++, count = class_bits(class);
 	uint64_t code = class - 4 * count;
@@ -119,4 +121,21 @@ uint64_t rows_take(struct rows *rows, size_t column)
 		count -= taken;
 	}
 	return code;
+}
+
+bool rows_codes_came_out_even(const struct rows tables[SCHEMA_TABLES])
+{
+	for (unsigned table = 0; table < SCHEMA_TABLES; table++) {
+		const struct rows *rows = &tables[table];
+
+		for (size_t i = 0; i < SCHEMA_MAX_COLUMNS; i++) {
+			size_t due = table == SAMPLES && i == SAMPLE_TIME ? rows->left : 0;
+
+			if (rows->columns[i].bits && rows->columns[i].cells.left != due)
+				return false;
+		}
+		if (rows->lacked_codes)
+			return false;
+	}
+	return true;
 }

@@ -6,7 +6,7 @@ import os
 import pty
 import random
 
-from support.fake_recording import START, Fake, framed, pack, table, tagged, varint
+from support.fake_recording import START, Fake, framed, pack, raw_table, table, tagged, varint
 from support.harness import Case, func, funcs, json_lines, limited, need, read_line, sanitized
 
 NAMES = ["first", "second", "third", "fourth"]
@@ -201,6 +201,11 @@ class Damage(ReaderCase):
             "unknown event": table("sample", [(0, 1, 0, 0, 0, 0, 0)]),
             "loss of an unknown event": table("loss", [(0, 0, 0, 64, 1, 0)]),
             "short column": tagged(8, varint(0) + varint(2) + tagged(1, b"\0")),
+            "too few codes": raw_table("frame", 2, [[], [], [5]], 1),
+            "too many codes": raw_table("frame", 1, [[], [], [5, 6]], 1),
+            "too few times": raw_table("sample", 2, [[], [], [5]]),
+            "a rank above 255": raw_table("frame", 1, [[], [], [], [], [], [256]], 1)
+            + raw_table("stack", 1, [[], [], [3]], 1),
             "tables out of order": table("note", [(0, 0)]) + table("string", [(b"x",)], 1),
             "large payload": tagged(30, bytes(16 << 20)),
         }
