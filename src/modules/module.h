@@ -28,7 +28,8 @@ struct module {
 	/* Files. */
 	struct file_stamp stamp; /* set by the first open that succeeds */
 	int fd, open_error;
-	bool parsed;	     /* it has been tried */
+	bool parsed; /* it has been tried */
+	bool noted_stale;
 	struct image *image; /* NULL where the file could not be read; kernel code has only an id */
 	uint64_t used_at;    /* by the set's `clock` */
 	uint32_t checked_in; /* the turn in which it last proved unchanged */

@@ -113,6 +113,9 @@ void intake_task(struct recorder *recorder, struct task_record *record)
 	}
 	if (recorder->options->capture.off_cpu)
 		waits_follow(&recorder->waits, record, thread);
+	/* The files that it leaves may be overwritten. */
+	if (record->kind == RECORD_EXIT || record_is_exec(record))
+		recorder->journal.namer.due_at = 0;
 	/* What is known of a process that execs is written once its executable is among it. */
 	if (record->kind != RECORD_PROCESS || thread->process->exec != EXEC_BEGUN)
 		list_task(recorder, record, thread);

@@ -134,7 +134,7 @@ void namer_add(struct namer *namer, struct unnamed unnamed)
 		module_hold(unnamed.module);
 		if (unnamed.jit)
 			unnamed.jit->references++;
-		/* Only files and the kernel proper are sure to stay. */
+		/* A file stays as it is while it is in use; see intake_task(). */
 		if (unnamed.module->kind != PROF_MODULE_FILE &&
 		    unnamed.module != namer->kernel->proper)
 			namer->due_at = 0;
@@ -154,6 +154,11 @@ static void name_module(struct namer *namer, const struct unnamed *first, uint64
 
 	if (first->jit && jit_read(first->jit))
 		return;
+	if (!image && module->image && module->open_error == ESTALE && !module->noted_stale) {
+		module->noted_stale = true;
+		module_complain(modules, module,
+				"it was overwritten before all its names were read");
+	}
 	if (module->kind == PROF_MODULE_KERNEL ? !kernel_symbols_ready(namer->kernel)
 					       : !symbols_ready(modules, module, image, kind))
 		return;
