@@ -104,7 +104,7 @@ static bool has_kernel_names(struct error *error)
 	struct lines lines;
 	const char *line;
 	uint64_t address = 0;
-	bool opened = lines_open(&lines, "/proc/kallsyms");
+	bool opened = lines_open(&lines, KALLSYMS_PATH);
 
 	for (int i = 0; !address && i < KALLSYMS_LINES_TRIED && (line = lines_next(&lines)); i++)
 		take_hex(&line, &address);

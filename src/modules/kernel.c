@@ -256,13 +256,19 @@ void kernel_preload(struct kernel *kernel)
 		continue;
 }
 
+/* Code that the kernel made has no owner in an answer, and may lie in the range of a module. */
+static bool is_answer_of(const struct symbolized *found, const char *owner)
+{
+	return !strcmp(found->owner, owner) || (!found->owner[0] && !strcmp(owner, "bpf"));
+}
+
 static bool ask_symbolizer(struct kernel *kernel, const char *owner, uint64_t least,
 			   uint64_t address, uint64_t *start, char name[KALLSYMS_NAME_SIZE])
 {
 	struct symbolized found;
 
 	if (!symbolizer_ask(&kernel->symbolizer, address, &found) || found.start < least ||
-	    (found.owner[0] && strcmp(found.owner, owner) != 0))
+	    !is_answer_of(&found, owner))
 		return false;
 	/* BPF programs have no owner either, but lie among the modules. */
 	if (!owner[0] && !starts_with(found.name, "bpf_"))

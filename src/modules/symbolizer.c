@@ -4,6 +4,8 @@
 #include "../base/sys.h"
 #include "bpf.h"
 
+#include <stdio.h>
+
 /* From the kernel's uapi/linux/bpf.h, which musl's toolchains lack. */
 enum {
 	BPF_ARRAY = 2,
@@ -100,6 +102,26 @@ void symbolizer_close(struct symbolizer *symbolizer)
 	symbolizer->is_open = false;
 }
 
+/*
+ * The kernel gives the first alias, which can mislead: on x86-64 a system call without arguments
+ * is one function for both kinds of process.
+ */
+static void choose_alias(char *name)
+{
+	static const char plain_calls[] =
+		" fork vfork getpid getppid gettid getuid geteuid getgid getegid getpgrp setsid pause"
+		" sched_yield sync munlockall vhangup inotify_init restart_syscall rt_sigreturn ";
+	char call[32];
+
+	if (starts_with(name, "__pi_"))
+		memmove(name, name + strlen("__pi_"), strlen(name) - strlen("__pi"));
+	if (!starts_with(name, "__ia32_sys_"))
+		return;
+	snprintf(call, sizeof(call), " %.28s ", name + strlen("__ia32_sys_"));
+	if (strstr(plain_calls, call))
+		snprintf(name, sizeof(call), "__x64_sys_%.*s", (int)strlen(call) - 2, call + 1);
+}
+
 /* NAME+0xOFFSET/0xSIZE, and then " [OWNER]" in a module. An unknown address is only a number. */
 static bool parse_answer(struct symbolized *found, uint64_t address)
 {
@@ -110,6 +132,7 @@ static bool parse_answer(struct symbolized *found, uint64_t address)
 	if (!take_hex(&at, &offset))
 		return false;
 	*plus = '\0';
+	choose_alias(found->name);
 	found->start = address - offset;
 	found->owner = bracket ? bracket + 1 : "";
 	if (bracket)

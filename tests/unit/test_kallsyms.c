@@ -92,6 +92,22 @@ static void hidden_addresses_give_no_names(void)
 	kallsyms_free(&kallsyms);
 }
 
+/* How many of the common calls without arguments are taken for those of 32-bit processes. */
+static unsigned misnamed_calls(const struct symbolizer *symbolizer)
+{
+	struct symbolized found;
+	struct lines lines;
+	unsigned count = 0;
+
+	lines_open(&lines, KALLSYMS_PATH);
+	for (const char *line; (line = lines_next(&lines));)
+		if (ends_with(line, " __x64_sys_getppid") || ends_with(line, " __x64_sys_vfork"))
+			count += !symbolizer_ask(symbolizer, strtoull(line, NULL, 16), &found) ||
+				 strstr(found.name, "ia32");
+	lines_close(&lines);
+	return count;
+}
+
 /* They may choose different aliases, so only the functions' starts must agree. */
 static void the_symbolizer_agrees_with_this_kernels_kallsyms(void)
 {
@@ -119,6 +135,7 @@ static void the_symbolizer_agrees_with_this_kernels_kallsyms(void)
 		same_names += !strcmp(found.name, name);
 	}
 	CHECK(compared > 100);
+	CHECK_EQUAL(misnamed_calls(&symbolizer), 0);
 	CHECK(same_names > compared / 10 * 8);
 	CHECK(!symbolizer_ask(&symbolizer, 1 << 30, &found));
 	symbolizer_close(&symbolizer);
