@@ -37,9 +37,10 @@ static uint64_t code_address(const struct code *code, const struct frame *frame)
 	       ((frame->pc & 1) || (!is_return(frame) && code_is_second_set(code, frame->address)));
 }
 
+/* Multiples of the golden ratio spread evenly: those of a billion files lie gigabytes apart. */
 static uint64_t frame_tag(const struct frame *frame, enum tag_kind kind)
 {
-	return frame->module->image->source.serial << 42 | frame->address << 2 | kind;
+	return frame->module->image->source.serial * GOLDEN_RATIO + (frame->address << 2 | kind);
 }
 
 static uint64_t rule_tag(const struct frame *frame)
