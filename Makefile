@@ -25,9 +25,9 @@ ZLIB_DIR := -isystem $(dir $(TOOLCHAIN))
 ZLIB := $(TOOLCHAIN)
 FETCH_SOURCES := dist/musl-zlib.sh --fetch
 # Naming __bin_chunk draws in the small musl's allocator before the system's can be.
-TIGHT := -fwhole-program -fmerge-all-constants -fno-pie -no-pie -Wl,-u,__bin_chunk \
-	-Wl,-z,noseparate-code,-z,norelro,-T,dist/tight.ld $(if $(STATIC),-L$(dir $(TOOLCHAIN))) \
-	$(if $(call cached,zlib),,-DSYSTEM_ZLIB)
+SMALL_MUSL := -no-pie -Wl,-u,__bin_chunk $(if $(STATIC),-L$(dir $(TOOLCHAIN)))
+TIGHT := -fwhole-program -fmerge-all-constants -fno-pie $(SMALL_MUSL) \
+	-Wl,-z,noseparate-code,-z,norelro,-T,dist/tight.ld $(if $(call cached,zlib),,-DSYSTEM_ZLIB)
 # Only gcc 12 or later for x86 takes these, and they give way to CFLAGS of your own.
 ifeq ($(origin CFLAGS),file)
 X86 := -Oz -malign-data=abi @dist/x86.flags
@@ -103,7 +103,7 @@ $(BUILD)/parts.a: $(PARTS)
 	$(AR) rcs $@ $^
 
 $(BUILD)/tools/save_samples: LINK += -Wl,--wrap=unwind,--wrap=walk_stack
-$(BUILD)/tools/play: LINK += $$(sed -n 's/^WRAPPED(\(.*\));/-Wl,--wrap=\1/p' $<)
+$(BUILD)/tools/play: LINK += $(SMALL_MUSL) $$(sed -n 's/^WRAPPED(\(.*\));/-Wl,--wrap=\1/p' $<)
 $(UNIT): $(BUILD)/%: tests/%.c $(BUILD)/parts.a
 	@mkdir -p $(@D)
 	$(CC) $(FLAGS) $(ZLIB_DIR) -o $@ $< $(BUILD)/parts.a $(LINK)
@@ -213,7 +213,7 @@ $(DIST)/:
 
 clean:
 	$(RM) -r $(PROF) $(LIBPROF) $(addprefix $(BUILD)/,prof.d parts.a parts lib unit tools zlib sanitized)
-	$(RM) -r $(BUILD)/threads $(BUILD)/coverage
+	$(RM) -r $(addprefix $(BUILD)/,threads coverage seam workloads lint boards)
 	$(RM) $(RELEASES) $(addprefix $(DIST)/,prof.c $(TARBALL).tar.gz NOTICES SHA256SUMS)
 
 include tests/fuzz/fuzz.mk

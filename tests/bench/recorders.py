@@ -83,9 +83,9 @@ def is_thread_entry(address, function, module):
 
 
 class Perf:
-    def __init__(self, *options, frequency=999):
+    def __init__(self, *options):
         self.name = " ".join(["perf", *options]).replace("--call-graph ", "")
-        self.options = ["-F", frequency, "-e", "cpu-clock", *options]
+        self.options = ["-F", 999, "-e", "cpu-clock", *options]
         self.with_stacks = "--call-graph" in options
 
     def command(self, path, seconds):

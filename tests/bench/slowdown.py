@@ -23,7 +23,7 @@ def work_under(recorder, path):
         before = cpu_seconds(running["pid"])
         figures = work()
         taken = cpu_seconds(running["pid"]) - before
-    return {**figures, "recorder": 1000 * taken / figures["wall_seconds"]}
+    return {**figures, **recorder.counts(path), "recorder": 1000 * taken / figures["wall_seconds"]}
 
 
 def change(runs, base, key):
@@ -54,7 +54,8 @@ def slowdown(options):
             spread([1000 * run["cpu_seconds"] for run in runs], 0),
             change(runs, results[None], "cpu_seconds") if recorder else "",
             spread([run["recorder"] for run in runs], 1) if recorder else "",
+            f"{median(runs, 'lost'):.2f}" if recorder else "",
         ]
         for recorder, runs in results.items()
     ]
-    print_table([[*heading, "recorder's CPU, ms/s"], *rows])
+    print_table([[*heading, "recorder's CPU, ms/s", "lost, %"], *rows])

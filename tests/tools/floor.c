@@ -12,6 +12,9 @@
 #include "src/capture/decode.h"
 #include "src/cli/commands.h"
 #include "src/cli/record_options.h"
+#include "src/record/resources.h"
+
+#include <signal.h>
 
 #define READ_GAP_MS 100
 
@@ -22,6 +25,13 @@ struct floor {
 	uint64_t start, samples, lost;
 	uint64_t scratch[RING_MAX_RECORD / sizeof(uint64_t)];
 };
+
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int number)
+{
+	interrupted = number;
+}
 
 static void print_note(void *context, const struct error *note)
 {
@@ -67,7 +77,7 @@ static void read_rings(struct floor *floor, uint64_t duration)
 	struct capture *capture = &floor->capture;
 	size_t sample_rings = capture->polled.count - capture->stations.count;
 
-	for (uint64_t end = sys_now() + duration; sys_now() < end;) {
+	for (uint64_t end = sys_now() + duration; sys_now() < end && !interrupted;) {
 		poll(capture->polled.at, sample_rings, READ_GAP_MS);
 		for (uint32_t station = 0; station < capture->stations.count; station++) {
 			empty(floor, station, &capture->stations.at[station].tasks);
@@ -99,11 +109,13 @@ int main(int argc, char **argv)
 		perror(options->output_path);
 		return EXIT_FAILED;
 	}
-	if (!capture_open(&floor.capture, &options->capture, true, &notes, &error))
+	if (!take_priority(0, &error) ||
+	    !capture_open(&floor.capture, &options->capture, true, &notes, &error))
 		return print_error(&error, EXIT_FAILED);
 	floor.start = capture_now(&floor.capture);
 	if (capture_attach(&floor.capture, WHOLE_MACHINE, 0, &error) < 0)
 		return print_error(&error, EXIT_FAILED);
+	signal(SIGINT, interrupt);
 	puts("ready");
 	fflush(stdout);
 	read_rings(&floor, options->duration);
