@@ -106,7 +106,6 @@ enum abi_misc {
 	ABI_MISC_PREEMPTED = 1 << 14,
 };
 
-#define ABI_KSYMBOL_BPF 1
 #define ABI_KSYMBOL_REMOVED 1
 
 /* In a call chain, these say whose addresses follow. */
@@ -114,7 +113,6 @@ enum abi_misc {
 #define ABI_CONTEXT_USER ((uint64_t)-512)
 #define ABI_CONTEXT_LEAST ((uint64_t)-4095)
 
-#define ABI_IOC_ENABLE _IO('$', 0)
 #define ABI_IOC_DISABLE _IO('$', 1)
 #define ABI_IOC_SET_OUTPUT _IO('$', 5)
 

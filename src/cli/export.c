@@ -261,7 +261,7 @@ static const struct option_spec export_options[] = {
 
 const struct command export_command = {
 	.name = "export",
-	.synopsis = "-f FORMAT [-o OUT] [options] [FILE..]",
+	.synopsis = "[-f FORMAT] [-o OUT] [options] [FILE..]",
 	.summary = "Write a flame graph, or a profile that another tool reads.",
 	.options = { export_options, summing_options, filter_options, reading_options },
 	.operand = reading_add_file,
