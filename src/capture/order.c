@@ -34,6 +34,7 @@ void order_close(struct order *order)
 		mem_free(order->queue.at[i]);
 	vec_free(&order->queue);
 	vec_free(&order->heap);
+	vec_free(&order->ahead.spans);
 	table_free(&order->speakers);
 	mem_free(order->scratch);
 }
@@ -75,6 +76,29 @@ static struct task_record *copy_record(const struct task_record *record)
 	return block;
 }
 
+/* The addresses of which the record changes the maps. */
+static struct address_span span_of_record(const struct task_record *record)
+{
+	if (record_starts_process(record) || record_is_exec(record))
+		return (struct address_span){ 0, UINT64_MAX };
+	if (record->kind != RECORD_MAP)
+		return (struct address_span){ 0, 0 };
+	return (struct address_span){ record->start, record->start + record->size };
+}
+
+static void note_ahead(struct order *order, const struct task_record *queued)
+{
+	struct address_span span = span_of_record(queued), *spans = order->ahead.spans.at;
+	size_t last = order->ahead.spans.count - 1;
+
+	if (!order->ahead.pid || queued->pid != order->ahead.pid)
+		return;
+	if (order->ahead.spans.count && span.end == spans[last].start)
+		spans[last].start = span.start;
+	else if (!vec_add(&order->ahead.spans, span))
+		order->ahead.pid = 0;
+}
+
 static struct task_record *enqueue(struct order *order, const struct task_record *record)
 {
 	struct task_record *copy = copy_record(record);
@@ -82,8 +106,10 @@ static struct task_record *enqueue(struct order *order, const struct task_record
 
 	while (place > order->released && order->queue.at[place - 1]->time > record->time)
 		place--;
-	if (copy && vec_splice(&order->queue, place, 0, 1))
+	if (copy && vec_splice(&order->queue, place, 0, 1)) {
+		note_ahead(order, copy);
 		return order->queue.at[place] = copy;
+	}
 	mem_free(copy);
 	pass_loss(order, PROF_LOSS_TASKS, 0, TRACKER, 1, 0);
 	return NULL;
@@ -168,6 +194,7 @@ static void release_tasks(struct order *order, uint64_t until)
 	       order->queue.at[order->released]->time <= until) {
 		struct task_record *record = order->queue.at[order->released++];
 
+		order->ahead.pid = 0;
 		record->time = order->time = GREATER(order->time, record->time);
 		if (record->kind == RECORD_EXIT)
 			forget_speakers(order, record->tid);
@@ -439,22 +466,34 @@ void order_finish(struct order *order)
 	}
 }
 
+/* Without memory it is, so that nothing untrue is believed. */
+static bool is_premature_map(struct order *order, const struct task_record *map)
+{
+	if (order->ahead.pid != map->pid) {
+		order->ahead.pid = map->pid;
+		order->ahead.spans.count = 0;
+		for (size_t i = order->released; i < order->queue.count; i++)
+			note_ahead(order, order->queue.at[i]);
+	}
+	vec_each(span, &order->ahead.spans)
+		if (span->start < map->start + map->size && map->start < span->end)
+			return true;
+	return order->ahead.pid != map->pid;
+}
+
 static bool brings_about(const struct task_record *queued, const struct task_record *scanned)
 {
 	if (queued->pid != scanned->pid)
 		return false;
-	if (record_starts_process(queued) || record_is_exec(queued))
-		return true;
-	if (scanned->kind == RECORD_COMM)
-		return queued->tid == scanned->tid &&
-		       (queued->kind == RECORD_COMM || queued->kind == RECORD_FORK);
-	return scanned->kind == RECORD_MAP && queued->kind == RECORD_MAP &&
-	       queued->start < scanned->start + scanned->size &&
-	       scanned->start < queued->start + queued->size;
+	return record_starts_process(queued) || record_is_exec(queued) ||
+	       (scanned->kind == RECORD_COMM && queued->tid == scanned->tid &&
+		(queued->kind == RECORD_COMM || queued->kind == RECORD_FORK));
 }
 
-bool order_is_premature(const struct order *order, const struct task_record *scanned)
+bool order_is_premature(struct order *order, const struct task_record *scanned)
 {
+	if (scanned->kind == RECORD_MAP && scanned->pid)
+		return is_premature_map(order, scanned);
 	for (size_t i = order->released; i < order->queue.count; i++)
 		if (brings_about(order->queue.at[i], scanned))
 			return true;

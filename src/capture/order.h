@@ -28,6 +28,10 @@ struct order_sink {
 	void *context;
 };
 
+struct address_span {
+	uint64_t start, end;
+};
+
 struct ring_front {
 	uint64_t time;
 	uint32_t station;
@@ -42,6 +46,12 @@ struct order {
 	VEC(struct ring_front) heap;
 	uint64_t *scratch;
 	uint64_t credited_at;
+
+	/* What the queue holds for one process, so that reading its maps is not quadratic. */
+	struct {
+		int32_t pid; /* or 0 */
+		VEC(struct address_span) spans;
+	} ahead;
 
 	/*
 	 * A thread that starts during an attach may both inherit events and get its own. Once
@@ -70,6 +80,6 @@ void order_finish(struct order *order);
  * /proc shows the present, which is ahead of the stream. Tells whether something read there is
  * the work of a record that is still queued, and so not yet true.
  */
-bool order_is_premature(const struct order *order, const struct task_record *scanned);
+bool order_is_premature(struct order *order, const struct task_record *scanned);
 
 #endif
