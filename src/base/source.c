@@ -2,6 +2,15 @@
 
 #include "sys.h"
 
+static bool read_file_part(const struct source *source, void *buffer, size_t size, uint64_t offset)
+{
+	bool whole = sys_read_at(source->fd, buffer, size, offset) == (ssize_t)size;
+
+	if (source->cache && !whole)
+		source->cache->failed = true;
+	return whole;
+}
+
 static const uint8_t *source_page(const struct source *source, uint64_t number)
 {
 	size_t slot = (size_t)((number + source->serial * 23) % SOURCE_PAGE_COUNT);
@@ -14,7 +23,7 @@ static const uint8_t *source_page(const struct source *source, uint64_t number)
 	size_t size = (size_t)LESSER(source->size - offset, SOURCE_PAGE_SIZE);
 
 	page->serial = 0;
-	if (sys_read_at(source->fd, data, size, offset) != (ssize_t)size)
+	if (!read_file_part(source, data, size, offset))
 		return NULL;
 	*page = (struct cached_page){ source->serial, number };
 	return data;
@@ -29,7 +38,7 @@ bool source_read(const struct source *source, uint64_t offset, void *buffer, siz
 		return true;
 	}
 	if (!source->cache || size > SOURCE_PAGE_SIZE)
-		return sys_read_at(source->fd, buffer, size, offset) == (ssize_t)size;
+		return read_file_part(source, buffer, size, offset);
 
 	for (uint8_t *to = buffer; size;) {
 		const uint8_t *page = source_page(source, offset / SOURCE_PAGE_SIZE);

@@ -17,6 +17,7 @@ struct source_cache {
 		uint64_t serial, number;
 	} pages[SOURCE_PAGE_COUNT];
 	uint8_t data[SOURCE_PAGE_COUNT][SOURCE_PAGE_SIZE];
+	bool failed; /* a read has, since this was last cleared */
 };
 
 struct source {

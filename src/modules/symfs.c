@@ -68,11 +68,17 @@ const char *symfs_name(void *context, const struct prof_info *info, struct prof_
 		match->file = NULL;
 		return NULL;
 	}
-	if (!(in_kernel ? kernel_file_symbol(symfs->open, address - match->shift, &start,
-					     symfs->name, PROF_MAX_TEXT + 1)
-			: image_symbol(symfs->open, SYMBOL_OF_CODE, address, &start, symfs->name,
-				       PROF_MAX_TEXT + 1)) ||
-	    !symfs->name[0])
+	bool found = in_kernel ? kernel_file_symbol(symfs->open, address - match->shift, &start,
+						    symfs->name, PROF_MAX_TEXT + 1)
+			       : image_symbol(symfs->open, SYMBOL_OF_CODE, address, &start,
+					      symfs->name, PROF_MAX_TEXT + 1);
+
+	if (symfs->cache && symfs->cache->failed) {
+		symfs->cache->failed = false;
+		notes_add(&symfs->notes, "", "a read of %s failed, so names may be missing",
+			  match->file->path);
+	}
+	if (!found || !symfs->name[0])
 		return NULL;
 	frame->start = start + match->shift;
 	return symfs->name;

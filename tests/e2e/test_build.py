@@ -133,6 +133,7 @@ class Build(Case):
             (found, path.name)
             for path in [*ROOT.glob("*.c"), *ROOT.glob("src/**/*.[ch]")]
             if "demangle" not in path.name  # whose rules are a language of their own
+            if path.name != "symbolizer.c"  # whose format is for the kernel
             for text in tokens.findall(path.read_text())
             for found in conversion.findall(text)
         }

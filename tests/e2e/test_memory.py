@@ -63,7 +63,8 @@ class Memory(Case):
     def test_kernel_names_that_do_not_fit_do_not_blame_the_kernel(self):
         need_kernel_samples()
         command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=5000"]
-        said = self.record("--max-memory", "3M", "--", *command, status=None).stderr
+        under = [build("without.c"), "bpf"]
+        said = self.record("--max-memory", "3M", "--", *command, status=None, under=under).stderr
         need("kernel frames have no names" in said, "needs a kernel with more names")
         need("hides its addresses" not in said, "needs to see the kernel's addresses")
         self.assertIn("kernel frames have no names: out of memory", said)

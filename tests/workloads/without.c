@@ -21,6 +21,7 @@ int main(int argc, char **argv)
 	};
 	struct sock_fprog filter = { sizeof steps / sizeof steps[0], steps };
 
+	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
 	MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
 	execvp(argv[2], argv + 2);
 	perror(argv[2]);
