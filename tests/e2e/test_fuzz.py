@@ -13,13 +13,14 @@ class Corpus(Case):
         self.assertTrue(inputs)
         done = subprocess.run(
             [BUILD / "fuzz" / target, *inputs],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
+            capture_output=True,
             timeout=50,
             check=False,
         )
         runs = done.stderr.decode(errors="replace").split("Running: ")[1:]
         self.assertEqual((done.returncode, len(runs)), (0, len(inputs)), runs[-1:])
+        if target == "recording":
+            self.assertTrue(b'"stack":[' in done.stdout, "the corpus no longer reaches a sample")
 
 
 for source in FUZZ.glob("fuzz_*.c"):
