@@ -113,8 +113,11 @@ static void choose_alias(char *name)
 		" sched_yield sync munlockall vhangup inotify_init restart_syscall rt_sigreturn ";
 	char call[32];
 
-	if (starts_with(name, "__pi_"))
-		memmove(name, name + strlen("__pi_"), strlen(name) - strlen("__pi"));
+	if (starts_with(name, "__pi_")) {
+		const char *rest = name + strlen("__pi_");
+
+		memmove(name, rest, strlen(rest) + 1);
+	}
 	if (!starts_with(name, "__ia32_sys_"))
 		return;
 	snprintf(call, sizeof(call), " %.28s ", name + strlen("__ia32_sys_"));
@@ -129,7 +132,7 @@ static bool parse_answer(struct symbolized *found, uint64_t address)
 	const char *at = plus ? plus + strlen("+0x") : "";
 	uint64_t offset;
 
-	if (!take_hex(&at, &offset))
+	if (!plus || !take_hex(&at, &offset))
 		return false;
 	*plus = '\0';
 	choose_alias(found->name);

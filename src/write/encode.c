@@ -16,6 +16,11 @@ struct column_writer {
 	bool any;	    /* a column of zeros is left out */
 };
 
+struct latest_sample {
+	uint64_t time;
+	bool seen;
+};
+
 struct encoder {
 	struct writer *writer;
 	struct history history;
@@ -196,17 +201,14 @@ static void put_thread_and_stack(struct encoder *encoder, const uint64_t *cells)
 static bool put_samples(struct encoder *encoder)
 {
 	struct writer *writer = encoder->writer;
-	VEC(struct {
-		uint64_t time;
-		bool seen;
-	}) cpus = { 0 };
+	VEC(struct latest_sample) cpus = { 0 };
 	uint64_t time = 0;
 	uint32_t id = 1;
 
 	for (; id <= writer->rows[SAMPLES].count; id++) {
 		uint64_t *cells = writer_row(writer, SAMPLES, id);
 		const struct event_coding *event = &writer->events[cells[SAMPLE_EVENT]];
-		size_t cpu = (size_t)cells[SAMPLE_CPU];
+		size_t cpu = (size_t)cells[SAMPLE_CPU] % PROF_MAX_CPUS;
 
 		if (!vec_extend(&cpus, cpu + 1))
 			break;

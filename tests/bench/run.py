@@ -12,7 +12,17 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from bench import growth, guests, high_rate, ratios, replays, samply, slowdown, start, views  # noqa: E402
+from bench import (  # noqa: E402
+    growth,
+    guests,
+    high_rate,
+    ratios,
+    replays,
+    samply,
+    slowdown,
+    start,
+    views,
+)
 from bench.measuring import fail, output_of  # noqa: E402
 from support.harness import PROF, may_record  # noqa: E402
 

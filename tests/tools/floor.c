@@ -48,7 +48,7 @@ static void save(struct floor *floor, uint32_t station, const struct ring *ring,
 	struct saved_record saved = { ring_field(ring, record_time_at(header)) - floor->start,
 				      station, (uint16_t)end,
 				      ring == &capture->stations.at[station].tasks };
-	struct sample sample;
+	struct sample sample = { 0 };
 
 	if (!saved.is_task &&
 	    (header->type != ABI_RECORD_SAMPLE ||

@@ -339,7 +339,9 @@ static void print_second(uint64_t now)
 int __wrap_ppoll(struct pollfd *polled, nfds_t count, const struct timespec *limit,
 		 const sigset_t *blocked)
 {
-	if (!count || polled->fd < FIRST_RING_FD)
+	const struct pollfd *rings = play.capture ? play.capture->polled.at : NULL;
+
+	if (!count || !rings || polled < rings || polled >= rings + play.capture->polled.count)
 		return __real_ppoll(polled, count, limit, blocked);
 	enum stage outer = enter(PLAYING);
 	uint64_t start = __wrap_sys_now(), now = start;
