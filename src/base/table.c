@@ -74,14 +74,22 @@ void *table_find(const struct table *table, const void *key)
 
 uint32_t table_intern(struct table *table, const void *key)
 {
-	uint32_t id = table_find_id(table, key);
+	uint32_t hash = hash_of_key(table, key),
+		 *slot = table->slots ? slot_for(table, key, hash) : NULL;
 
-	if (id || (table->count >= table->mask / 4 * 3 && !double_slots(table)) ||
-	    (table->count == table->room &&
-	     !vec_grow(&table->entries, &table->room, table->count, 1, table->entry_size)))
-		return id;
-	id = (uint32_t)++table->count;
-	index_entry(table, key, id);
+	if (slot && *slot)
+		return *slot & table->mask;
+	if (!slot || table->count >= table->mask / 4 * 3) {
+		if (!double_slots(table))
+			return 0;
+		slot = slot_for(table, key, hash);
+	}
+	if (table->count == table->room &&
+	    !vec_grow(&table->entries, &table->room, table->count, 1, table->entry_size))
+		return 0;
+	uint32_t id = (uint32_t)++table->count;
+
+	*slot = (hash & ~table->mask) | id;
 	memcpy(memset(table_entry(table, id), 0, table->entry_size), key, table->key_size);
 	return id;
 }

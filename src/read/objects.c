@@ -36,6 +36,7 @@ struct stored_frame {
 	struct stored_symbol *symbol, *callee; /* NULL where there is none, or it is lost */
 	struct stored_frame *next_ranked;
 	uint8_t rank;
+	uint16_t text_cost;
 };
 
 struct stored_stack {
@@ -355,6 +356,9 @@ static void describe_frame(struct objects *objects, struct rows *row, bool has_s
 	frame->flags = (unsigned)row->cells[FRAME_FLAGS] ^ (calls ? PROF_FRAME_RETURN : 0);
 	if (objects->namer && frame->func)
 		objects_ask_namer(objects, frame);
+	if (frame->func)
+		stored->text_cost = (uint16_t)((strlen(frame->func) + strlen(frame->module->path)) /
+					       TEXT_IN_A_UNIT);
 }
 
 /* The next frame, or NULL. The arguments are those of the stack that draws it in. */
@@ -434,9 +438,7 @@ static bool define_stack(struct definer *definer, uint32_t thread)
 	if (without_callee)
 		without_callee->callee = frame->symbol;
 	*stored = (struct stored_stack){ { .depth = 1, .frame = &frame->frame },
-					 .cost = 1 + (uint32_t)(strlen(frame->frame.func) +
-								strlen(frame->frame.module->path)) /
-							     TEXT_IN_A_UNIT };
+					 .cost = 1U + frame->text_cost };
 	if (caller_id) {
 		stored->stack.caller = &caller->stack;
 		stored->stack.depth += caller->stack.depth;

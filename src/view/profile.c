@@ -37,15 +37,10 @@ void profile_init(struct profile *profile, unsigned keys)
 	};
 }
 
-/* These return 0 or NULL without memory. */
-static uint32_t profile_intern(struct table *table, const void *key)
-{
-	const void *entry = table_put(table, key, NULL);
-
-	return entry ? table_id(table, entry) : 0;
-}
-
-/* Machines keep a file in different folders. Within one recording, two paths are two files. */
+/*
+ * Machines keep a file in different folders. Within one recording, two paths are two files.
+ * This and those below return 0 without memory.
+ */
 static uint32_t profile_dso_of(struct profile *profile, const struct prof_module *module)
 {
 	uint32_t path = texts_intern(&profile->texts, module->path);
@@ -82,7 +77,10 @@ static uint32_t profile_function_of(struct profile *profile, const struct prof_f
 
 	key.symbol = frame->symbol == frame->func ? key.name
 						  : texts_intern(&profile->texts, frame->symbol);
-	key.dso = profile_dso_of(profile, frame->module);
+	if (profile->last_module != frame->module || !profile->last_dso)
+		profile->last_dso = profile_dso_of(profile, frame->module);
+	profile->last_module = frame->module;
+	key.dso = profile->last_dso;
 
 	struct profile_function *function = key.name && key.symbol && key.dso
 						    ? table_put(&profile->functions, &key, NULL)
@@ -110,7 +108,7 @@ static bool profile_learn_frame(struct profile *profile, const struct prof_frame
 							: 0,
 					       0 };
 
-		node.place = profile_intern(&profile->places, &place);
+		node.place = table_intern(&profile->places, &place);
 		if (!node.place || (build_id && !place.build_id))
 			return false;
 	}
@@ -130,7 +128,7 @@ static uint32_t profile_node_of(struct profile *profile, const struct prof_frame
 	if (!known->function && !profile_learn_frame(profile, frame, known))
 		return 0;
 	known->caller = caller;
-	return profile_intern(&profile->nodes, known);
+	return table_intern(&profile->nodes, known);
 }
 
 /* Its node is 0 without memory. */
@@ -209,7 +207,11 @@ static uint32_t profile_group_of(struct profile *profile, const struct prof_reco
 			    [KEY_CPU] = sample->cpu },
 	};
 	unsigned keys = profile->keys;
+	const struct profile_group *first =
+		profile->groups.count ? table_entry(&profile->groups, 1) : NULL;
 
+	if (!(keys & GROUP_KEYS) && first && first->event == group.event)
+		return 1;
 	if (keys & 1U << KEY_DATA) {
 		keys |= 1U << KEY_DATA_DSO;
 		profile->has_data |= data != NULL;
@@ -231,7 +233,7 @@ static uint32_t profile_group_of(struct profile *profile, const struct prof_reco
 		else if (texts[key] &&
 			 !(group.values[key] = texts_intern(&profile->texts, texts[key])))
 			return 0;
-	return profile_intern(&profile->groups, &group);
+	return table_intern(&profile->groups, &group);
 }
 
 static uint32_t profile_wait_node(struct profile *profile, uint32_t caller, bool preempted)
@@ -351,6 +353,7 @@ static void profile_close_event(struct profile *profile, const struct prof_info 
 
 static void profile_forget_epoch(struct profile *profile)
 {
+	profile->last_module = NULL;
 	table_free(&profile->known_functions);
 	vec_free(&profile->known_frames);
 	vec_free(&profile->known_stacks);

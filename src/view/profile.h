@@ -120,6 +120,8 @@ struct profile {
 	VEC(struct profile_node) known_frames; /* by the reader's ids */
 	VEC(struct known_stack) known_stacks;  /* the latest of those whose ids share a slot */
 	struct table known_functions, process_names;
+	const struct prof_module *last_module;
+	uint32_t last_dso; /* of that */
 	struct contexts contexts;
 };
 
