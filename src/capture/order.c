@@ -203,17 +203,19 @@ static void release_tasks(struct order *order, uint64_t until)
 	}
 }
 
-/* Passes on what the kernel has counted as lost and we have not. */
-static void settle_losses(struct order *order, uint32_t station, uint32_t event)
+/* Passes on what the kernel has counted as lost and we have not, and returns how many. */
+static uint64_t settle_losses(struct order *order, uint32_t station, uint32_t event)
 {
 	struct tally *tally = capture_tally(order->capture, station, event);
 	uint64_t lost = capture_lost(order->capture, station, event);
 
 	if (lost <= tally->lost)
-		return;
-	pass_loss(order, event == TRACKER ? PROF_LOSS_TASKS : PROF_LOSS_RING, station, event,
-		  lost - tally->lost, 0);
-	tally->lost = lost;
+		return 0;
+	lost -= tally->lost;
+	tally->lost += lost;
+	pass_loss(order, event == TRACKER ? PROF_LOSS_TASKS : PROF_LOSS_RING, station, event, lost,
+		  0);
+	return lost;
 }
 
 static void release_lost(struct order *order, const struct descriptor *next, uint64_t count)
@@ -460,7 +462,11 @@ void order_finish(struct order *order)
 	for (uint32_t station = 0; station < order->capture->stations.count; station++) {
 		settle_losses(order, station, TRACKER);
 		for (uint32_t event = 0; event < order->capture->options->event_count; event++) {
-			settle_losses(order, station, event);
+			uint64_t untold = settle_losses(order, station, event);
+
+			/* A ring that overflowed either told of it, or is still full. */
+			if (!order->capture->stations.at[station].was_full)
+				order->lost_with_room += untold;
 			end_throttle(order, station, event);
 		}
 	}

@@ -46,6 +46,7 @@ struct order {
 	VEC(struct ring_front) heap;
 	uint64_t *scratch;
 	uint64_t credited_at;
+	uint64_t lost_with_room; /* samples that the kernel dropped for reasons of its own */
 
 	/* What the queue holds for one process, so that reading its maps is not quadratic. */
 	struct {

@@ -59,7 +59,7 @@ static void note_wait_gaps(struct recorder *recorder)
 void note_gaps(struct recorder *recorder, const struct event_totals *totals)
 {
 	const struct capture_options *options = &recorder->options->capture;
-	uint64_t lost = 0, throttles = 0;
+	uint64_t lost = 0, throttles = 0, lost_with_room = recorder->order.lost_with_room;
 	struct error note;
 
 	for (uint32_t i = 0; i < options->event_count; i++) {
@@ -78,6 +78,10 @@ void note_gaps(struct recorder *recorder, const struct event_totals *totals)
 		notes_add(&recorder->notes,
 			  "use -e page-faults, or a precise event of memory accesses",
 			  "--addr had no effect: no sample had a data address");
+	if (lost_with_room)
+		notes_add(&recorder->notes, "lower the rate with -F",
+			  "%" PRIu64 " samples were lost: the kernel dropped them", lost_with_room);
+	lost -= LESSER(lost, lost_with_room);
 	if (lost && recorder->journal.had_no_room)
 		notes_add(&recorder->notes,
 			  "use a faster output, or raise --max-memory or --max-size",

@@ -127,6 +127,12 @@ class OldKernels(SeamCase):
         if recording.contents.lost() < 100:
             self.assert_notes(recording, "full at the end", "-m")
 
+    def test_samples_that_the_kernel_drops_are_not_blamed_on_the_rings(self):
+        recording = self.record_on("drops=7", "-m", "8M", "--", build("split.c"), 100)
+        lost = recording.contents.lost()
+        self.assertGreaterEqual(lost, 7)
+        self.assert_notes(recording, "were lost", f"{lost} samples", "the kernel dropped them")
+
     def test_a_kernel_without_perf_events_is_told_how_to_get_them(self):
         seam = f"errno={errno.ENOSYS} hide=/proc/sys/kernel/perf_event"
         said = self.record_on(seam, "--", "true", status=1).stderr

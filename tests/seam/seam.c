@@ -7,17 +7,19 @@
  *	junk_vdso	give the vDSO's address as its offset
  *	no_user_chain	give no user call chain, as on MIPS
  *	errno=N		refuse every event
+ *	drops=N		count so many samples of each CPU as lost, without a record of it
  *	memory_mb=N, pace=NANOSECONDS, lock_kb=N
  *	cpus=N		have so many possible CPUs; see real_cpu()
  *	pmu		have a PMU, played by the clock; pmu_hybrid, pmu_first_cpu, pmu_no_filter,
  *			pmu_no_interrupt and pmu_silent give it flaws
  *	fail_one=N	fail the Nth allocation, and leave a file "failed"; fail_from=N: all later
- *too slow_sync=SECONDS	take so long for each fdatasync
+ *	slow_sync=SECONDS	take so long for each fdatasync
  *
  * A file under $SEAM_ROOT stands in for the real one, and hide=PREFIX takes the real ones away.
  * At the exit, $SEAM_ROOT/usage gets the peak bytes of rings and the highest descriptor.
  */
 #include "src/base/sys.h"
+#include "src/capture/capture.h"
 #include "src/capture/cpus.h"
 #include "src/capture/ring.h"
 
@@ -40,6 +42,7 @@ WRAPPED(cpus_pace);
 WRAPPED(ring_open);
 WRAPPED(ring_close);
 WRAPPED(ring_record);
+WRAPPED(capture_lost);
 WRAPPED(calloc);
 WRAPPED(realloc);
 WRAPPED(fdatasync);
@@ -257,6 +260,12 @@ const void *__wrap_ring_record(const struct ring *ring, size_t size, void *scrat
 	    memmem(record, size, "[vdso]", sizeof("[vdso]")))
 		record->offset = record->start;
 	return record;
+}
+
+uint64_t __wrap_capture_lost(const struct capture *capture, uint32_t station, uint32_t event)
+{
+	return __real_capture_lost(capture, station, event) +
+	       (event == TRACKER ? 0 : (uint64_t)number("drops", 0));
 }
 
 static bool allocation_fails(void)
