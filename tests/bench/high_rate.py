@@ -9,7 +9,6 @@ from bench.recorders import Prof, info
 from support.harness import PROF
 
 FREQUENCY = 10000
-MOST_RUNS = 2
 
 
 def losses(path):
@@ -18,6 +17,11 @@ def losses(path):
         if script.wait():
             fail("prof script failed")
     return [loss for loss in found if loss["kind"] in ("ring", "dropped")]
+
+
+def lost_with_room(facts):
+    causes = [note["cause"] for note in facts["notes"]]
+    return sum(int(cause.split()[0]) for cause in causes if "the kernel dropped them" in cause)
 
 
 def record_fast(recorder, options):
@@ -32,7 +36,8 @@ def record_fast(recorder, options):
         "frequency": event["frequency"],
         "samples": event["samples"],
         "lost_early": early,
-        "lost_later": event["lost"] - early,
+        "lost_later": event["lost"] - early - lost_with_room(facts),
+        "lost_with_room": lost_with_room(facts),
         "whole": facts["walks"]["whole"],
     }
 
@@ -40,7 +45,6 @@ def record_fast(recorder, options):
 def high_rate(options):
     print_title(f"10khz: {options.seconds} s of {MIX} at {FREQUENCY:,} Hz, with stacks")
     recorders = [Prof(frequency=FREQUENCY), Prof("-m", "32M", frequency=FREQUENCY)]
-    runs = min(options.runs, MOST_RUNS)
-    results = in_turn(recorders, runs, lambda recorder: record_fast(recorder, options))
-    keys = ["frequency", "ring_size", "samples", "lost_early", "lost_later", "whole"]
-    print_figures(by_name(results), *keys, "cpu_seconds", "memory")
+    results = in_turn(recorders, options.runs, lambda recorder: record_fast(recorder, options))
+    keys = ["frequency", "ring_size", "samples", "lost_early", "lost_later", "lost_with_room"]
+    print_figures(by_name(results), *keys, "whole", "cpu_seconds", "memory")

@@ -18,6 +18,7 @@ FIGURES = {
     "lost": ("lost samples, %", 1, 2),
     "lost_early": ("lost in the first second", 1, 0),
     "lost_later": ("lost after it", 1, 0),
+    "lost_with_room": ("dropped by the kernel, with room", 1, 0),
     "lost_tasks": ("lost task records", 1, 0),
     "frequency": ("rate, Hz", 1, 0),
     "whole": ("whole stacks, %", 1, 1),

@@ -34,6 +34,7 @@ TABLE = {
 }
 OTHERS = {
     "slowdown": slowdown.slowdown,
+    "time-taken": slowdown.time_taken,
     "stages": replays.stages,
     "10khz": high_rate.high_rate,
     "growth-time": growth.of_time,

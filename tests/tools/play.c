@@ -341,7 +341,7 @@ int __wrap_ppoll(struct pollfd *polled, nfds_t count, const struct timespec *lim
 {
 	const struct pollfd *rings = play.capture ? play.capture->polled.at : NULL;
 
-	if (!count || !rings || polled < rings || polled >= rings + play.capture->polled.count)
+	if (!rings || (size_t)(polled - rings) > play.capture->polled.count)
 		return __real_ppoll(polled, count, limit, blocked);
 	enum stage outer = enter(PLAYING);
 	uint64_t start = __wrap_sys_now(), now = start;
