@@ -32,7 +32,8 @@ mips | mipsel)
 	helpers='bswapsi2 bswapdi2 cmpdi2 ucmpdi2 ctzdi2 ffsdi2 popcountsi2 popcountdi2' port=mips
 	squeeze='-fno-tree-dominator-opts -fno-thread-jumps -fno-move-loop-invariants
 		-fno-tree-loop-optimize -fno-tree-sra -fno-caller-saves -fno-shrink-wrap
-		-fno-optimize-sibling-calls -fno-jump-tables'
+		-fno-optimize-sibling-calls -fno-jump-tables -fno-partial-inlining
+		-fno-guess-branch-probability'
 	fetch_builtins
 	;;
 aarch64)
