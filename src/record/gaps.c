@@ -97,8 +97,8 @@ void note_gaps(struct recorder *recorder, const struct event_totals *totals)
 	if (throttles)
 		notes_add(&recorder->notes, "lower the rate with -F",
 			  "the kernel throttled the sampling %" PRIu64
-			  " times, so busy moments have too few samples",
-			  throttles);
+			  " time%s, so some moments have too few samples",
+			  throttles, throttles == 1 ? "" : "s");
 	if (recorder->journal.lost_tasks)
 		notes_add(&recorder->notes, STARVED_REMEDY,
 			  "%" PRIu64
