@@ -60,11 +60,12 @@ class Stacks:
         samples, verdict = self.assert_right_stacks(recording, recording.stdout, known)
         note_figure(f"{verdict.percent:.1f}% of {verdict.total}, {self.text('release').strip()}")
 
-        # Otherwise a build might be measuring another method than its name says.
-        callers = [f for s in samples for f in s["stack"][1:] if f["func"] == "direct"]
+        # Otherwise a build might be measuring another method than its name says. Nearly every
+        # stack has `shapes`: about a tenth of them are guessed with EXIDX, and nine tenths without.
+        callers = [f for s in samples for f in s["stack"][1:] if f["func"] == "shapes"]
         guessed = sum(frame.get("guessed", False) for frame in callers) / len(callers)
         has_tables = known.tables in ("cfi", "exidx")
-        self.assertEqual(guessed < 0.5, has_tables, f"{guessed:.0%} of `direct` is guessed")
+        self.assertEqual(guessed < 0.5, has_tables, f"{guessed:.0%} of `shapes` is guessed")
 
     def test_kernel_frames_have_names_and_lead_into_user_code(self):
         samples = self.recording("short").samples
