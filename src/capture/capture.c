@@ -493,7 +493,7 @@ uint64_t capture_lost(const struct capture *capture, uint32_t station, uint32_t 
 bool capture_hides_losses(struct capture *capture)
 {
 	vec_each(station, &capture->stations)
-		if (station->was_full)
+		if (station->samples.was_full)
 			return !(capture->features & FEATURE_LOST_COUNT);
 	return false;
 }

@@ -65,7 +65,6 @@ struct station {
 	uint64_t stack_credit;	    /* the bytes of it that may be given back */
 	uint64_t switched_at;	    /* the latest switch away from a thread */
 	uint64_t full_at;	    /* when the sample ring was seen to overflow; or 0 */
-	bool was_full;	  /* the sample ring, at the last round that found anything in it */
 	uint64_t enabled; /* the time of the whole machine's tracker here, when last read */
 	struct tally {
 		uint64_t lost; /* as passed on so far */

@@ -405,11 +405,10 @@ static void release_until(struct order *order, uint64_t limit)
 	for (uint32_t station = (uint32_t)order->heap.count; station--;) {
 		struct station *at = &order->capture->stations.at[station];
 
-		if (front_time(order, station) != UINT64_MAX)
-			at->was_full = ring_is_nearly_full(&at->samples);
-		at->full_at = at->samples.head - at->samples.tail + LEAST_FREE > at->samples.size
-				      ? capture_now(order->capture)
-				      : 0;
+		at->full_at =
+			at->samples.page && ring_used(&at->samples) + LEAST_FREE > at->samples.size
+				? capture_now(order->capture)
+				: 0;
 		order->heap.at[station] =
 			(struct ring_front){ front_time(order, station), station };
 		sift_down(order, station);
@@ -422,6 +421,8 @@ static void release_until(struct order *order, uint64_t limit)
 		sift_down(order, 0);
 	}
 	release_tasks(order, limit);
+	vec_each(at, &order->capture->stations)
+		ring_end_round(&at->samples, order->capture->attrs[0].sample_stack_user);
 	if (vec_splice(&order->queue, 0, order->released, 0))
 		order->released = 0;
 }
@@ -465,7 +466,7 @@ void order_finish(struct order *order)
 			uint64_t untold = settle_losses(order, station, event);
 
 			/* A ring that overflowed either told of it, or is still full. */
-			if (!order->capture->stations.at[station].was_full)
+			if (!order->capture->stations.at[station].samples.was_full)
 				order->lost_with_room += untold;
 			end_throttle(order, station, event);
 		}

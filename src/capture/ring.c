@@ -43,7 +43,7 @@ int ring_open(struct ring *ring, struct abi_attr attr, int cpu, size_t size, siz
 		sys_close(&fd);
 		return result;
 	}
-	*ring = (struct ring){ fd, map, (const uint8_t *)map + page_size, size, 0, 0, 0 };
+	*ring = (struct ring){ fd, map, (const uint8_t *)map + page_size, .size = size };
 	return 0;
 }
 
@@ -105,6 +105,18 @@ size_t ring_used(struct ring *ring)
 bool ring_is_nearly_full(struct ring *ring)
 {
 	return ring_used(ring) > ring->size / 8 * 7;
+}
+
+void ring_end_round(struct ring *ring, size_t stack_size)
+{
+	if (!ring->page)
+		return;
+	load_head(ring);
+	/* From the old tail: the ring may have filled while we were preempted in this round. */
+	if (ring->head != ring->round_head)
+		ring->was_full = ring->head - ring->round_tail + stack_size > ring->size / 8 * 7;
+	ring->round_head = ring->head;
+	ring->round_tail = ring->tail;
 }
 
 void ring_withhold(struct ring *ring, size_t size)

@@ -21,6 +21,8 @@ struct ring {
 	size_t size;
 	unsigned long head, tail;
 	unsigned long withheld; /* bytes before `tail` that the kernel may not use yet */
+	unsigned long round_head, round_tail; /* as the last round left them */
+	bool was_full; /* it may have overflowed, and nothing was written since to tell of it */
 };
 
 /* poll() reports `fd` after every `wake_bytes`. Returns 0 or a negative errno. */
@@ -42,5 +44,7 @@ size_t ring_give_back(struct ring *ring, size_t most);
 void ring_prefetch(const struct ring *ring, size_t offset, unsigned lines);
 size_t ring_used(struct ring *ring);
 bool ring_is_nearly_full(struct ring *ring);
+/* Updates `was_full`. A record needs room for its copy of the stack too. */
+void ring_end_round(struct ring *ring, size_t stack_size);
 
 #endif

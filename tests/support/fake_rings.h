@@ -12,6 +12,7 @@
 static inline void fake_ring_open(struct ring *ring, size_t size, unsigned long start)
 {
 	*ring = (struct ring){ .fd = -1, .size = size, .head = start, .tail = start };
+	ring->round_head = ring->round_tail = start;
 	ring->page = mem_alloc(sizeof(*ring->page));
 	ring->data = mem_alloc(size);
 	if (!ring->page || !ring->data)
