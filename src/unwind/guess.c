@@ -18,6 +18,7 @@ struct guess {
 	const struct judge *judge;
 	struct rule rule;
 	bool met_goal;
+	uint64_t link_callee; /* of the doubt being settled, if that rests on the link register */
 	size_t doubt_count;
 	struct doubt {
 		struct rule rule;
@@ -72,12 +73,25 @@ static bool take_first_restored(void *context, const struct rule *rule, bool dou
 	       guess->doubts[guess->doubt_count - 1].rule.pc.kind == PLACE_SAVED;
 }
 
+/*
+ * A switch's jump looks like a tail call while the link register is still the caller's. It is none
+ * if the frame that the function has at its switch is there, and holds that link too.
+ */
+static bool has_saved_link(const struct guess *guess, const struct rule *at_switch)
+{
+	struct evidence evidence;
+
+	return guess->link_callee && at_switch->pc.kind == PLACE_SAVED &&
+	       try_candidate(guess, at_switch, &evidence) == VERDICT_PLAUSIBLE &&
+	       evidence.callee == guess->link_callee;
+}
+
 static bool take_from_callee(void *context, const struct rule *rule, bool doubtful)
 {
 	struct guess *guess = context;
 
 	guess->met_goal |= !doubtful;
-	return !doubtful && take_candidate(guess, rule, false);
+	return (!doubtful || has_saved_link(guess, rule)) && take_candidate(guess, rule, false);
 }
 
 /*
@@ -98,8 +112,10 @@ static bool settle_doubts(struct guess *guess)
 				       guess };
 
 		guess->met_goal = false;
+		guess->link_callee = doubt->rule.pc.kind == PLACE_VALUE ? quest.start : 0;
 		enum quest_end end = quest.start ? explore(guess->explorer, &quest) : QUEST_OPEN;
 
+		guess->link_callee = 0;
 		if (end == QUEST_TAKEN)
 			return true;
 		if (end == QUEST_OPEN && !guess->met_goal &&

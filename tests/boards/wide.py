@@ -7,7 +7,15 @@ from pathlib import Path
 from boards.board import cross_build, note_figure
 from support import guest, known_stacks
 from support.harness import WORKLOADS, in_kernel
-from support.known_stacks import NO_FRAME_POINTERS, joined, judge, made, plain_name, user_frames
+from support.known_stacks import (
+    NO_FRAME_POINTERS,
+    NO_TABLES,
+    joined,
+    judge,
+    made,
+    plain_name,
+    user_frames,
+)
 
 TABLES = ("-fasynchronous-unwind-tables", *NO_FRAME_POINTERS)
 MILLISECONDS = 300
@@ -47,6 +55,7 @@ class WideCases:
             "go": made(go, "go", go_build),
             "lent_glibc": cls.with_glibc("kernel_code.c", *TABLES),
             "lent_musl": cross_build(cls.arch, "kernel_code.c", *TABLES),
+            "switch": cross_build(cls.arch, "switch.c", *NO_TABLES, *NO_FRAME_POINTERS),
             "record": cls.with_glibc("frame_record.c", *TABLES, "-fno-omit-frame-pointer"),
         }
 
@@ -110,4 +119,11 @@ class WideCases:
             "record",
             lambda frame: frame["func"] == "called_back",
             rf"{MAIN}calls_generated;\?;called_back;(?:{known_stacks.CLOCK})?",
+        )
+
+    def test_the_jump_of_a_switch_is_not_taken_for_a_tail_call(self):
+        self.assert_stacks(
+            "switch",
+            lambda frame: frame["func"] == "dispatches",
+            rf"{MAIN}calls_often;dispatches;",
         )

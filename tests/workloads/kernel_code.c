@@ -67,6 +67,7 @@ int main(int argc, char **argv)
 {
 	long milliseconds = number_argument(argc, argv, 1, 100);
 
+	touch_stack();
 	reads_clock(milliseconds);
 	through_libc(milliseconds);
 	through_vdso(milliseconds);

@@ -52,6 +52,7 @@ int main(void)
 		{ .sa_sigaction = detailed_handler, .sa_flags = SA_SIGINFO },
 	};
 
+	touch_stack();
 	while (handled < SIGNALS) {
 		sigaction(SIGALRM, &actions[handled % 2], NULL);
 		with_alloca(handled);

@@ -39,6 +39,15 @@ INLINED void spin(long milliseconds)
 	} while (clock_microseconds(CLOCK_THREAD_CPUTIME_ID) < end);
 }
 
+/* By where the stack starts, a frame may end in an untouched page, of which no copy is made. */
+static __attribute__((noinline, unused)) void touch_stack(void)
+{
+	volatile char room[32 * 1024];
+
+	for (size_t i = 0; i < sizeof(room); i += 1024)
+		room[i] = 0;
+}
+
 /* Lets the test's start_workload() return. */
 static inline void say_ready(void)
 {
