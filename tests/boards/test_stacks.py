@@ -28,7 +28,7 @@ class Stacks:
     """`runs` maps each release binary that the guest can run to the workloads that it records."""
 
     runs: dict
-    milliseconds = 500  # for each of a workload's two threads
+    milliseconds = 800  # for each of a workload's two threads
 
     def __init_subclass__(cls):
         super().__init_subclass__()

@@ -11,7 +11,7 @@ KNOWN = Known("armv7", "stripped", "thumb")
 
 SCRIPT = f"""
 step programs prof -F 999 -o programs.data -- sh -c '{KNOWN.name} 400; split 300'
-step tables prof --symfs /host -o tables.data -- split 300
+step tables prof -F 999 --symfs /host -o tables.data -- split 300
 modprobe brd
 cp /proc/kallsyms /sys/kernel/notes .
 work='while dd if=/dev/zero of=/dev/ram0 bs=64k count=32 oflag=direct 2>&-; do :; done'
