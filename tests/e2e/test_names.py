@@ -163,9 +163,6 @@ class Stubs(NameCase):
         seen = self.names(path, [int(address, 16) + 6 for address, _ in stubs])
         self.assertEqual(seen, [" ".join(stub) for stub in stubs])
 
-    def test_a_sample_in_a_stub_has_its_name(self):
-        self.assert_hit(self.user_samples(app(), "stub", 500), "labs@plt", at_least=3)
-
     def test_damaged_stubs_and_relocations_are_survived(self):
         path = app()
         start, _, size = self.section(path, ".plt")

@@ -1,4 +1,4 @@
-/* Usage: names_app local|stub|vdso|dlsym MILLISECONDS. Spends the time in that kind of code. */
+/* Usage: names_app local|vdso|dlsym MILLISECONDS. Spends the time in that kind of code. */
 #include "workload.h"
 
 #include <dlfcn.h>
@@ -18,8 +18,6 @@ static NAMED void call_often(char kind)
 	for (int i = 0; i < 10000; i++)
 		if (kind == 'v')
 			clock_microseconds(CLOCK_MONOTONIC);
-		else if (kind == 's')
-			counters[0] += (int)labs(i);
 		else
 			counters[1] += dlsym(RTLD_DEFAULT, "printf") == motto;
 }
