@@ -39,7 +39,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	armor_print(scanner.serial + 1, data, held, line);
 	size_t got = scan(&scanner, line, split, found);
 
-	for (size_t i = 1; i < size; i++)
+	/* Backwards, or the log's own sound lines would be found, and rightly so. */
+	for (size_t i = size - 1; i > 0; i--)
 		if (!strchr("#{}\033", data[i]))
 			scan(&scanner, data + i, 1, found);
 	got += scan(&scanner, line + split, sizeof(line) - split, found);
