@@ -37,7 +37,7 @@ def lookup_tool():
 
 
 def app(*flags):
-    return build("names_app.c", "-fno-builtin", *flags)
+    return build("names_app.c", *flags)
 
 
 class NameCase(Case):
